@@ -1,0 +1,51 @@
+"""Dask DataFrames: each partition is a pandas batch, and results merge in a tree."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dfdx.frames.column import Kind, Label
+from dfdx.frames.pandas_frame import as_batch, build, kind_of, with_columns
+from dfdx.frames.source import Batch, Prepare, Schema, Source, Table
+
+T = TypeVar("T")
+_FAN_IN = 8
+
+
+class DaskSource(Source):
+    distributed = True
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.names = frame.columns.tolist()
+
+    def kind(self, name: Label) -> Kind:
+        return kind_of(pd.Series(dtype=self.frame.dtypes[name]))
+
+    def select(self, names: Sequence[Label]) -> Source:
+        return DaskSource(self.frame[list(names)])
+
+    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+        from dask import delayed
+
+        count = delayed(lambda partition: kernel(as_batch(partition)), pure=False)
+        join = delayed(lambda *parts: merge(list(parts)), pure=False)
+        parts = [count(partition) for partition in self.frame.to_delayed()]
+        while len(parts) > 1:
+            parts = [join(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+        return parts[0].compute()
+
+    def build(self, schema: Schema, table: Table) -> pd.DataFrame:
+        return build(schema, table)
+
+    def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> Any:
+        from dask.dataframe.dispatch import make_meta
+
+        compute = prepare(self).columns
+        meta = with_columns(make_meta(self.frame), schema, dict.fromkeys(schema, np.empty(0)))
+        return self.frame.map_partitions(
+            lambda partition: with_columns(partition, schema, compute(as_batch(partition))),
+            meta=meta,
+        )

@@ -1,0 +1,186 @@
+"""pandas DataFrames. Nothing here needs pyarrow unless the frame itself does."""
+
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from dfdx.arrays import Array
+from dfdx.errors import DfdxError
+from dfdx.frames.column import Column, Kind, Label, any_or_none, coded_column, number_column
+from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
+
+_OBJECT_KINDS: dict[str, Kind] = {
+    "boolean": "boolean",
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
+    **dict.fromkeys(["date", "datetime", "datetime64", "timedelta", "timedelta64"], "time"),
+    **dict.fromkeys(["period", "interval", "time"], "category"),
+}
+
+
+def kind_of(series: Any) -> Kind:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
+        return "category"
+    if types.is_object_dtype(dtype):
+        inferred = types.infer_dtype(series)
+        if inferred in ("mixed", "mixed-integer") and not all(map(types.is_hashable, series)):
+            return "nested"
+        return _OBJECT_KINDS.get(inferred, "text")
+    if isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith(("dictionary", "time3", "time6")):
+        return "category"
+    if dtype.kind == "c" or dtype.type in (list, dict):
+        return "nested"
+    if dtype.kind == "b":
+        return "boolean"
+    if dtype.kind in "mM":
+        return "time"
+    return "number" if types.is_numeric_dtype(dtype) else "text"
+
+
+def read_series(name: Label, series: Any) -> Column:
+    kind = kind_of(series)
+    if kind in ("text", "category"):
+        return _read_levels(name, kind, series)
+    if kind == "time":
+        return _read_times(name, series)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return number_column(name, series.to_numpy())
+    null = series.isna().to_numpy(dtype=bool)
+    target = np.dtype(getattr(series.dtype, "numpy_dtype", object))
+    if target.kind == "O":
+        whole = types.infer_dtype(series) == "integer" and series[~null].abs().max() < 2**63
+        target = np.dtype(bool if kind == "boolean" else np.int64 if whole else float)
+    values = np.zeros(len(series), target)
+    values[~null] = (series[~null] if null.any() else series).to_numpy(dtype=target)
+    return number_column(name, values, any_or_none(null))
+
+
+def _read_levels(name: Label, kind: Kind, series: Any) -> Column:
+    if str(series.dtype).startswith("dictionary"):
+        series = series.array.__arrow_array__().to_pandas()
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes, levels = series.array.codes, series.array.categories.tolist()
+    else:
+        try:
+            codes, found = pd.factorize(series, sort=kind == "category")
+        except TypeError as error:
+            raise DfdxError(
+                f"Column {name!r} holds values that cannot be compared ({error}). "
+                "Use a column of numbers, booleans, dates or text."
+            ) from None
+        levels = found.tolist()
+        if kind == "text":
+            order = sorted(range(len(levels)), key=lambda i: str(levels[i]))
+            # The last entry keeps the code -1 of a missing value.
+            rank = np.append(np.argsort(order), -1).astype(np.int32)
+            codes, levels = rank[codes], [levels[i] for i in order]
+    null = codes < 0 if len(codes) and codes.min() < 0 else None
+    return coded_column(name, kind, codes, levels, null)
+
+
+def _as_numpy_times(series: Any) -> Any:
+    """The series with a datetime64 or timedelta64 dtype."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        return series.array.__arrow_array__().to_pandas(date_as_object=False)
+    if series.dtype.kind != "O":
+        return series
+    first = series.dropna().iloc[0]
+    if isinstance(first, datetime.timedelta | np.timedelta64):
+        return pd.to_timedelta(series)
+    return pd.to_datetime(series, utc=getattr(first, "tzinfo", None) is not None)
+
+
+def _read_times(name: Label, series: Any) -> Column:
+    try:
+        series = _as_numpy_times(series)
+    except ValueError as error:
+        raise DfdxError(f"Column {name!r} cannot be read as one kind of time: {error}") from None
+    zone = getattr(series.dtype, "tz", None)
+    values = (series.dt.tz_convert(None) if zone else series).to_numpy()
+    missing = any_or_none(np.isnat(values))
+    return Column(name, "time", values.view(np.int64), missing, (), values.dtype.str, zone)
+
+
+class PandasBatch(Batch):
+    def column(self, name: Label) -> Column:
+        return read_series(name, self.series[name])
+
+    def pick(self, name: Label, rows: Array | slice) -> Any:
+        series = self.series[name]
+        if isinstance(rows, slice):
+            values = series.array[rows]
+        else:
+            values = series.array.take(rows, allow_fill=bool(len(rows) and rows.min() < 0))
+        return pd.Series(values, dtype=series.dtype, copy=False)
+
+    def times(self, name: Label, ticks: Array) -> Any:
+        series = self.series[name]
+        like = _read_times(name, series.dropna().iloc[:1] if series.count() else series)
+        values = np.nan_to_num(ticks).round().astype(np.int64).view(like.tick)
+        times = pd.Series(values).mask(np.isnan(ticks))
+        if like.zone:
+            times = times.dt.tz_localize("UTC").dt.tz_convert(like.zone)
+        if types.infer_dtype(series) == "date":
+            times = (times + pd.Timedelta(hours=12)).dt.date.astype(object)
+        return times.astype(series.dtype)
+
+    @staticmethod
+    def chain(series: Sequence[Any]) -> Any:
+        filled = [part for part in series if len(part)] or series[:1]
+        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in filled):
+            # Partitions may each know only their own categories.
+            return pd.Series(types.union_categoricals(filled))
+        return pd.concat(filled, ignore_index=True)
+
+
+def as_batch(frame: pd.DataFrame) -> PandasBatch:
+    return PandasBatch(dict(frame.items()), len(frame))
+
+
+def _as_series(values: Any, type_: Type) -> Any:
+    if isinstance(type_, Like):
+        return values
+    if type_ == "text":
+        return pd.Series(values, dtype=object).astype(str).mask(pd.isna(values))
+    if type_ in ("int?", "bool?"):
+        null = np.isnan(values)
+        masked = pd.arrays.IntegerArray if type_ == "int?" else pd.arrays.BooleanArray
+        return masked(np.where(null, 0, values).astype(np.int64 if type_ == "int?" else bool), null)
+    return np.require(values, {"float": float, "int": np.int64, "bool": bool}[type_], "W")
+
+
+def build(schema: Schema, table: Table) -> pd.DataFrame:
+    columns = {i: _as_series(table[name], type_) for i, (name, type_) in enumerate(schema.items())}
+    frame = pd.DataFrame(columns, copy=False)
+    frame.columns = pd.Index(list(schema), tupleize_cols=False)
+    return frame
+
+
+def with_columns(frame: pd.DataFrame, schema: Schema, table: Table) -> pd.DataFrame:
+    added = build(schema, table)
+    return frame.assign(**{str(name): added[name].array for name in schema})
+
+
+class PandasSource(MemorySource):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame.copy(deep=False)
+        self.names = frame.columns.tolist()
+        self.whole = as_batch(self.frame)
+
+    def kind(self, name: Label) -> Kind:
+        return kind_of(self.whole.series[name])
+
+    def require(self, name: Label, role: str) -> Kind:
+        if name not in self.names and name in self.frame.index.names:
+            raise DfdxError(f"{name!r} ({role}) is in the index. Call reset_index() first.")
+        return super().require(name, role)
+
+    def build(self, schema: Schema, table: Table) -> pd.DataFrame:
+        return build(schema, table)
+
+    def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> pd.DataFrame:
+        return with_columns(self.frame, schema, prepare(self).columns(self.whole))

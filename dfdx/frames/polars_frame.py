@@ -1,0 +1,121 @@
+"""polars DataFrames."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dfdx.arrays import Array
+from dfdx.frames.column import Column, Kind, Label, coded_column, number_column
+from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
+
+_DTYPES = {"float": pl.Float64(), "int": pl.Int64(), "bool": pl.Boolean(), "text": pl.String()}
+
+
+def kind_of(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric():
+        return "number"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype in (pl.String, pl.Null):
+        return "text"
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return "time"
+    return "category" if dtype in (pl.Enum, pl.Categorical, pl.Time, pl.Binary) else "nested"
+
+
+def _as_enum(series: pl.Series) -> pl.Series:
+    """Text as an Enum of its sorted values. A sample usually holds them all, and saves a pass."""
+    sample = series.gather_every(len(series) // 20_000 + 1).drop_nulls().unique().cast(pl.String)
+    coded = series.cast(pl.Enum(sample.sort()), strict=False)
+    if coded.null_count() == series.null_count():
+        return coded
+    others = series.filter(coded.is_null()).drop_nulls().unique().cast(pl.String)
+    return series.cast(pl.Enum(pl.concat([sample, others]).sort()))
+
+
+class PolarsBatch(Batch):
+    def column(self, name: Label) -> Column:
+        series = self.series[name]
+        dtype, kind = series.dtype, kind_of(series.dtype)
+        null = series.is_null().to_numpy() if series.null_count() else None
+
+        def filled(values: pl.Series) -> Array:
+            return (values if null is None else values.fill_null(strategy="zero")).to_numpy()
+
+        if dtype in (pl.Time, pl.Binary):
+            levels = series.drop_nulls().unique().sort().to_list()
+            return coded_column(name, kind, filled(series.rank("dense") - 1), levels, null)
+        if kind in ("text", "category"):
+            if dtype != pl.Enum:
+                series = _as_enum(series.cast(pl.String) if dtype == pl.Null else series)
+            levels = series.dtype.categories.to_list()
+            return coded_column(name, kind, filled(series.to_physical()), levels, null)
+        if kind == "time":
+            unit = getattr(dtype, "time_unit", "D")
+            tick = f"{'m' if dtype == pl.Duration else 'M'}8[{unit}]"
+            ticks = filled(series.to_physical().cast(pl.Int64))
+            return Column(name, kind, ticks, null, (), tick, getattr(dtype, "time_zone", None))
+        if dtype in (pl.Decimal, pl.Int128, pl.UInt128):
+            series = series.cast(pl.Float64)
+        return number_column(name, filled(series), null)
+
+    def pick(self, name: Label, rows: Array | slice) -> Any:
+        series = self.series[name]
+        if isinstance(rows, slice):
+            return series[rows]
+        if len(rows) and rows.min() < 0:
+            return series.gather(pl.Series(rows).set(pl.Series(rows < 0), None))
+        return series.gather(rows)
+
+    def times(self, name: Label, ticks: Array) -> Any:
+        whole = pl.Series(ticks.round(), nan_to_null=True).cast(pl.Int64)
+        return whole.cast(self.series[name].dtype)
+
+    @staticmethod
+    def chain(series: Sequence[Any]) -> Any:
+        return pl.concat(series, rechunk=True)
+
+
+def as_batch(frame: pl.DataFrame) -> PolarsBatch:
+    return PolarsBatch({series.name: series for series in frame.get_columns()}, frame.height)
+
+
+def dtypes(schema: Schema, given: Mapping[Any, pl.DataType]) -> dict[str, pl.DataType]:
+    return {
+        str(name): given[type_.name] if isinstance(type_, Like) else _DTYPES[type_.rstrip("?")]
+        for name, type_ in schema.items()
+    }
+
+
+def _as_series(values: Any, type_: Type) -> pl.Series:
+    if isinstance(type_, Like):
+        return values
+    if type_ == "text":
+        return pl.Series(list(values), dtype=pl.String)
+    if type_ in ("int", "bool"):
+        return pl.Series(values.astype(np.int64 if type_ == "int" else bool, copy=False))
+    numbers = np.asarray(values, float)
+    series = pl.Series(numbers, nan_to_null=bool(len(numbers) and np.isnan(numbers.min())))
+    return series if type_ == "float" else series.cast(_DTYPES[type_.rstrip("?")])
+
+
+def build(schema: Schema, table: Table) -> pl.DataFrame:
+    return pl.DataFrame({str(name): _as_series(table[name], t) for name, t in schema.items()})
+
+
+class PolarsSource(MemorySource):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame.clone()
+        self.names = frame.columns
+        self.whole = as_batch(frame)
+
+    def kind(self, name: Label) -> Kind:
+        return kind_of(self.whole.series[name].dtype)
+
+    def build(self, schema: Schema, table: Table) -> pl.DataFrame:
+        return build(schema, table)
+
+    def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> pl.DataFrame:
+        return self.frame.hstack(build(schema, prepare(self).columns(self.whole)))

@@ -1,0 +1,152 @@
+"""What every kind of frame offers: batches of columns in, a table of the same kind out."""
+
+import difflib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias, TypeVar
+
+from dfdx.arrays import Array
+from dfdx.errors import DfdxError, listing
+from dfdx.frames.column import Column, Kind, Label
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Like:
+    """The type of an output column that has the dtype of the input column `name`."""
+
+    name: Label
+
+
+# In the array behind a type with "?", and behind "float", NaN stands for null.
+Type: TypeAlias = Literal["float", "int", "int?", "bool", "bool?", "text"] | Like
+Schema: TypeAlias = Mapping[Label, Type]
+# Arrays by output name; for `Like`, a column of the frame's own library.
+Table: TypeAlias = dict[Label, Any]
+
+
+class Batch(ABC):
+    """Rows in memory."""
+
+    def __init__(self, series: Mapping[Label, Any], height: int) -> None:
+        self.series = series
+        self.height = height
+
+    @abstractmethod
+    def column(self, name: Label) -> Column: ...
+
+    @abstractmethod
+    def pick(self, name: Label, rows: Array | slice) -> Any:
+        """The user's own values at these rows, with null at row -1."""
+
+    @abstractmethod
+    def times(self, name: Label, ticks: Array) -> Any:
+        """Ticks (NaN for null) as values of the time column `name`."""
+
+    @staticmethod
+    @abstractmethod
+    def chain(series: Sequence[Any]) -> Any: ...
+
+    def take(self, names: Sequence[Label], rows: Array) -> Self:
+        return type(self)({name: self.pick(name, rows) for name in names}, len(rows))
+
+    def followed_by(self, others: Sequence["Batch"]) -> Self:
+        batches = [self, *others]
+        series = {name: self.chain([b.series[name] for b in batches]) for name in self.series}
+        return type(self)(series, sum(batch.height for batch in batches))
+
+
+class Source(ABC):
+    """The user's frame. Nothing here reads a row except `fold`, `result` and `extend`."""
+
+    names: Sequence[Label]
+    distributed = False
+    whole: Batch | None = None  # all the rows, once they are known to be in memory
+
+    @abstractmethod
+    def kind(self, name: Label) -> Kind: ...
+
+    @abstractmethod
+    def select(self, names: Sequence[Label]) -> "Source":
+        """These columns alone, for one run of a verb."""
+
+    @abstractmethod
+    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+        """Run `kernel` on at least one batch, which may be empty, and merge the results."""
+
+    @abstractmethod
+    def build(self, schema: Schema, table: Table) -> Any:
+        """The table as a frame in memory."""
+
+    def result(self, schema: Schema, compute: Callable[[], Table]) -> Any:
+        """The computed table, as the kind of frame that the caller gets back."""
+        return self.build(schema, compute())
+
+    @abstractmethod
+    def extend(self, schema: Schema, reads: Sequence[Label], prepare: "Prepare") -> Any:
+        """The frame, with more columns that are computed from `reads` a batch at a time."""
+
+    def require(self, name: Label, role: str) -> Kind:
+        """The kind of a column that must exist and hold plain values."""
+        matches = sum(bool(name == other) for other in self.names)
+        if matches == 0:
+            spelled = {str(other).strip().casefold(): other for other in self.names}
+            close = difflib.get_close_matches(str(name).strip().casefold(), spelled, n=1)
+            hint = f" Did you mean {spelled[close[0]]!r}?" if close else ""
+            raise DfdxError(
+                f"The frame has no column {name!r} ({role}).{hint} "
+                f"Its columns are {listing(self.names, 20)}."
+            )
+        if matches > 1:
+            raise DfdxError(f"The frame has {matches} columns named {name!r}. Rename or drop one.")
+        kind = self.kind(name)
+        if kind == "nested":
+            raise DfdxError(
+                f"Column {name!r} ({role}) holds lists, structs or other compound values. "
+                "Use a column of numbers, booleans, dates or text."
+            )
+        return kind
+
+
+class Annotator(ABC):
+    @abstractmethod
+    def columns(self, batch: Batch) -> Table: ...
+
+    def finish(self) -> None:  # noqa: B027
+        """Called after the last batch of a stream."""
+
+
+Prepare: TypeAlias = Callable[[Source], Annotator]  # given the frame to learn from
+
+
+class MemorySource(Source):
+    """A frame that is a single batch."""
+
+    whole: Batch
+
+    def select(self, names: Sequence[Label]) -> Source:
+        return self
+
+    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+        return kernel(self.whole)
+
+
+def merge_stream(parts: Iterable[T], merge: Callable[[list[T]], T], fan_in: int = 4) -> list[T]:
+    """Merge results as they arrive, in a tree, so that each is merged only log(n) times.
+
+    Returns the one result in a list, which is empty if no part arrived.
+    """
+    levels: list[list[T]] = []
+    for part in parts:
+        for waiting in levels:
+            waiting.append(part)
+            if len(waiting) < fan_in:
+                break
+            part = merge(waiting)
+            waiting.clear()
+        else:
+            levels.append([part])
+    left = [part for waiting in reversed(levels) for part in waiting]
+    return [merge(left)] if len(left) > 1 else left

@@ -1,0 +1,16 @@
+"""Sizes past which dfdx refuses rather than hang or exhaust memory. See docs/limits.md."""
+
+DESIGN_COLUMNS = 2_000
+BINS = 100_000
+FACETS = 60
+REFITS = 1_000
+SCAN_PAIRS = 5_000
+DFBETA_ROWS = 50_000_000
+# Ranks are computed as bin × subjects, which must fit a 64-bit integer.
+SUBJECTS = 10**13
+# A formula term that dfdx does not know must be evaluated on one row for each subject.
+EXPANDED_SUBJECTS = 20_000_000
+# Each distinct direction that a separated model predicts along costs a linear programme.
+SEPARATED_PREDICTIONS = 2_000
+# Distinct scores or patterns, times their columns, that a cluster may send to the driver.
+DRIVER_VALUES = 50_000_000
