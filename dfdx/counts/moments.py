@@ -1,0 +1,54 @@
+"""The sums that describe a bin."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfdx.arrays import Array
+from dfdx.counts.tally import Sums
+
+
+class Scored(NamedTuple):
+    """Rows with a probability each."""
+
+    p: Array
+    events: Array
+    size: Array | None = None
+    weight: Array | None = None
+    on: Array | None = None  # what to bin on, if not p
+
+    def at(self, rows: Array | slice) -> "Scored":
+        return Scored(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+
+    @property
+    def value(self) -> Array:
+        return (self.p if self.on is None else self.on).astype(float, copy=False)
+
+    @property
+    def mass(self) -> Array | None:
+        """How many of the population each row stands for; None if always one."""
+        if self.weight is None or self.size is None:
+            return self.size if self.weight is None else self.weight
+        return self.size * self.weight
+
+    def moments(self) -> Sums:
+        """With v = p (1 - p): Σp, Σv and Σvp fix the first three cumulants of the event count."""
+        p, mass = self.p.astype(float, copy=False), self.mass
+        expected = p if mass is None else mass * p
+        variance = np.subtract(1, p)
+        variance *= expected
+        sums = {
+            "n": mass,
+            "events": self.events if self.weight is None else self.events * self.weight,
+            "expected": expected,
+            "variance": variance,
+            "variance_p": variance * p,
+        }
+        if self.on is not None:
+            sums["on"] = self.value if mass is None else mass * self.value
+        if self.weight is not None:
+            others = (1.0 if self.size is None else self.size) - self.events
+            sums["drawn"] = self.size
+            sums["ww1"], sums["ww0"] = self.events * self.weight**2, others * self.weight**2
+            sums["w0"] = others * self.weight
+        return dict(sums.items())

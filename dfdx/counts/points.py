@@ -1,0 +1,83 @@
+"""Sums in order of value, and where quantile cuts fall among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfdx.arrays import Array, run_starts
+from dfdx.counts.tally import Sums
+from dfdx.frames.column import Label
+
+# Weighted running totals that should be whole may fall just beside it.
+_RANK_SLACK = 1e-4
+_MOST_DEFAULT_BINS = 100
+
+
+@dataclass(frozen=True)
+class Points:
+    """Sums for each distinct (group, value), in sorted order."""
+
+    group: Array
+    value: Array
+    sums: dict[Label, Array]
+
+    @staticmethod
+    def of(group: Array, value: Array, sums: Sums) -> "Points":
+        order = np.argsort(value)
+        if (last := group.max(initial=0)) > 0:
+            narrow = group.astype(np.min_scalar_type(last))  # lets numpy sort by radix
+            order = order[np.argsort(narrow[order], kind="stable")]
+        group, value = group[order], value[order]
+        terms = [
+            np.ones(len(order)) if term is None else term[order].astype(float, copy=False)
+            for term in sums.values()
+        ]
+        starts = run_starts(group, value)
+        if len(starts) < len(order):
+            group, value = group[starts], value[starts]
+            terms = [np.add.reduceat(term, starts) for term in terms]
+        return Points(group, value, dict(zip(sums, terms, strict=True)))
+
+    @staticmethod
+    def merge(parts: Sequence["Points"]) -> "Points":
+        return Points.of(
+            np.concatenate([part.group for part in parts]),
+            np.concatenate([part.value for part in parts]),
+            {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums},
+        )
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    bins: int | None = None
+
+    def counts(self, subjects: Array) -> Array:
+        """Bins in each group. More bins than subjects would only repeat cuts."""
+        default = np.minimum(np.sqrt(subjects), _MOST_DEFAULT_BINS)
+        return (default if self.bins is None else np.minimum(subjects, self.bins)).astype(np.int64)
+
+    def positions(self, mass: Array, starts: Array, subjects: Array) -> Array:
+        """Where the cuts fall among items sorted by group and value.
+
+        Each group begins at its entry in `starts`. Cut k of B is at rank floor(k (n - 1) / B),
+        where sampling weights count as if scaled to add up to the n subjects drawn.
+        """
+        running = np.cumsum(mass)
+        ends = np.append(starts[1:], len(mass)) - 1
+        if not np.array_equal(running[ends], np.cumsum(subjects)):
+            scale = subjects / np.add.reduceat(mass, starts)
+            running = np.cumsum(mass * np.repeat(scale, ends - starts + 1))
+        bins = self.counts(subjects)
+        group, k = _interior_cuts(bins)
+        ranks = k * (subjects.astype(np.int64)[group] - 1) // bins[group]
+        before = np.concatenate([[0], running[ends[:-1]]])
+        found = np.searchsorted(running, before[group] + ranks + _RANK_SLACK, side="right")
+        return np.minimum(found, ends[group])
+
+
+def _interior_cuts(bins: Array) -> tuple[Array, Array]:
+    """(group, k) for k = 1, ..., bins - 1 in each group."""
+    cuts = np.maximum(bins - 1, 0)
+    group = np.repeat(np.arange(len(bins)), cuts)
+    return group, np.arange(1, len(group) + 1) - (np.cumsum(cuts) - cuts)[group]

@@ -1,0 +1,105 @@
+"""Split any column into a few cells, in which to look for misfit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dfdx.arrays import Array, sum_by
+from dfdx.counts.ordering import number_rows
+from dfdx.counts.points import Quantiles
+from dfdx.counts.values import as_numbers, parse_number
+from dfdx.frames.column import Column
+from dfdx.frames.labels import labels
+
+MOST_LEVELS = 1_000
+_MOST_VALUES = 24  # of a number, for each to get a cell of its own
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|key|index|uuid)$|[a-z]I[dD]$")
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Cells of levels, or of rising values. Missing values, if any, are one more cell."""
+
+    column: Column
+    codes: Array
+    n: Array
+    first: Sequence[Any]  # the least value in each cell that is not the missing one
+    last: Sequence[Any]
+    centres: Array | None  # the mean of each such cell; None for levels
+    from_text: bool = False
+
+    @property
+    def has_missing(self) -> bool:
+        return len(self.n) > len(self.first)
+
+    def describe(self, cells: Array) -> str:
+        """One cell, or a run of them, in words."""
+        name, start, end = self.column.name, cells[0], cells[-1]
+        if start == len(self.first):
+            return f"{name} is missing"
+        low, high = _word(self.first[start]), _word(self.last[end])
+        if self.first[start] == self.last[end]:
+            return f"{name} = {low}"
+        if start == 0:
+            return f"{name} ≤ {high}"
+        return f"{name} ≥ {low}" if end == len(self.first) - 1 else f"{name} from {low} to {high}"
+
+
+def _word(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def segment(column: Column, n: Array, bins: int) -> Segments | str:
+    """The column's cells, for rows of `n` subjects; or the reason that it has none."""
+    from_text = _spells_numbers(column)
+    column = as_numbers(column) if from_text else column
+    codes, examples = number_rows([column], len(n))
+    (mass,) = sum_by(codes, len(examples), [n])
+    distinct = len(examples) - (column.missing is not None)
+    if len(examples) < 2:
+        return "it is constant"
+    if column.coded or column.kind == "boolean":
+        if distinct > MOST_LEVELS or distinct > max(_MOST_VALUES, mass[:distinct].sum() / 3):
+            return "it looks like an id or free text"
+        levels = labels(column[examples[:distinct]])
+        return Segments(column, codes, mass, levels, levels, None)
+
+    values = column.values[examples[:distinct]].astype(float)
+    if np.isinf(values[[0, -1]]).any():
+        return "it has infinite values"
+    if column.kind == "number" and _is_id(column, values, mass[:distinct]):
+        return "it looks like an id"
+    ends = np.arange(distinct)
+    if distinct > _MOST_VALUES:
+        present = mass[:distinct]
+        cuts = Quantiles(bins).positions(present, np.zeros(1, int), present.sum(keepdims=True))
+        # A value as common as a whole cell, such as zero, gets a cell to itself.
+        common = cuts[present[cuts] * bins > present.sum()]
+        ends = np.unique(np.concatenate([cuts, common[common > 0] - 1, [distinct - 1]]))
+    starts = np.append(0, ends[:-1] + 1)
+    sizes = np.append(ends - starts + 1, len(examples) - distinct)
+    cell = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
+    totals = np.bincount(cell, mass)
+    centres = np.add.reduceat((values - values[0]) * mass[:distinct], starts) / totals[: len(ends)]
+    first, last = labels(column[examples[starts]]), labels(column[examples[ends]])
+    return Segments(column, cell[codes], totals, first, last, centres, from_text)
+
+
+def _spells_numbers(column: Column) -> bool:
+    """Many levels that are all numbers, and are not whole ones few enough to be codes."""
+    if column.kind != "text" or len(used := column.used_codes()) <= _MOST_VALUES:
+        return False
+    if parse_number(column.levels[used[0]]) is None:
+        return False
+    numbers = [parse_number(column.levels[code]) for code in used]
+    return None not in numbers and (len(used) > MOST_LEVELS or any(v and v % 1 for v in numbers))
+
+
+def _is_id(column: Column, values: Array, mass: Array) -> bool:
+    """Whole numbers that never repeat, and that run on or are named like an id."""
+    if len(values) <= _MOST_VALUES or mass.max() > 1 or (values % 1).any():
+        return False
+    return values[-1] - values[0] < 2 * len(values) or bool(_ID_NAME.search(str(column.name)))

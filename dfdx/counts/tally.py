@@ -1,0 +1,172 @@
+"""Counts for each distinct row of some key columns: groups, covariate patterns or scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dfdx.arrays import BLOCK, Array, in_threads, run_starts, sum_blocks, sum_by
+from dfdx.counts.ordering import has_many_ties, members, number_rows
+from dfdx.counts.reader import Reader, rows_changed
+from dfdx.counts.rows import Rows
+from dfdx.errors import DfdxError, listing
+from dfdx.frames.column import Column, Label
+from dfdx.frames.source import Batch
+
+Sums = Mapping[Label, Array | None]  # None stands for a one in every row
+
+
+@dataclass
+class Tally:
+    """`sums` for each row of `keys`, which keep the user's own dtypes.
+
+    An exact tally has distinct keys in sorted order. A loose one merges only where that pays.
+    """
+
+    keys: Batch
+    sums: dict[Label, Array]
+    # Of a frame in memory: the batch, its rows that were counted, and the key of each.
+    origin: tuple[Batch, Array | None, Array | None] | None = None
+
+    def __len__(self) -> int:
+        return self.keys.height
+
+    @cached_property
+    def columns(self) -> dict[Label, Column]:
+        return {name: self.keys.column(name) for name in self.keys.series}
+
+    def locate(self, rows: Rows) -> Array:
+        """For each of the rows, the position of its key."""
+        if self.origin and self.origin[0] is rows.batch:
+            _, kept, codes = self.origin
+            codes = np.arange(len(self)) if codes is None else codes
+            if kept is None or rows.kept is None:
+                return codes if rows.kept is None else codes[rows.kept]
+            return codes[np.searchsorted(kept, rows.kept)]
+        own, codes = _count(rows.batch, rows.kept, self._key_columns(rows), {}, len(rows))
+        return self.match(own.keys)[codes]
+
+    def _key_columns(self, rows: Rows) -> list[Column]:
+        return [rows.columns[name] for name in self.keys.series]
+
+    def match(self, keys: Batch) -> Array:
+        """The position here of each row of `keys`."""
+        both = self.keys.followed_by([keys])
+        codes, examples = number_rows([both.column(name) for name in both.series], both.height)
+        position = np.full(len(examples), -1)
+        position[codes[: len(self)]] = np.arange(len(self))
+        found = position[codes[len(self) :]]
+        if (found < 0).any():
+            raise rows_changed()
+        return found
+
+    def split(self, by: Sequence[Label]) -> list[Array | slice]:
+        """The rows of each group, with the groups in sorted order."""
+        if not by or not len(self):
+            return [slice(0, len(self))] * bool(len(self))
+        codes = number_rows([self.columns[name] for name in by], len(self)).codes
+        if (codes[1:] >= codes[:-1]).all():
+            bounds = [*run_starts(codes).tolist(), len(self)]
+            return list(map(slice, bounds, bounds[1:]))
+        return list(members(codes))
+
+
+def subject_sums(rows: Rows, grouped: bool) -> Sums:
+    """Subjects, events, rows if they are `grouped`, and Σw and Σw² by outcome if weighted."""
+    sums: dict[Label, Array | None] = {"n": rows.size, "events": rows.events}
+    if grouped:
+        sums["rows"] = rows.copies
+    if rows.weight is not None:
+        others = (1.0 if rows.size is None else rows.size) - rows.events
+        for outcome, count in (("1", rows.events), ("0", others)):
+            sums["w" + outcome] = count * rows.weight
+            sums["ww" + outcome] = count * rows.weight**2
+    return sums
+
+
+def tally_rows(rows: Rows, names: Sequence[Label], sums: Sums, exact: bool = True) -> Tally:
+    columns = [rows.columns[name] for name in names]
+    tally, codes = _count(rows.batch, rows.kept, columns, sums, len(rows), exact)
+    if rows.whole:
+        tally.origin = rows.batch, rows.kept, codes
+    return tally
+
+
+def tally_batch(batch: Batch, names: Sequence[Label], sums: Sums, exact: bool = True) -> Tally:
+    return _count(batch, None, [batch.column(name) for name in names], sums, batch.height, exact)[0]
+
+
+def merge_tallies(parts: list[Tally], exact: bool = True, size_limit: int | None = None) -> Tally:
+    keys = parts[0].keys.followed_by([part.keys for part in parts[1:]])
+    sums = {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums}
+    return _within(size_limit, tally_batch(keys, list(keys.series), sums, exact))
+
+
+def tally_subjects(reader: Reader, names: Sequence[Label], exact: bool) -> Tally:
+    """One pass: the subjects and events for each key."""
+    limit, grouped = reader.size_limit, reader.layout.trials is not None
+    # Batches merge loosely, so that keys which never repeat are sorted only once.
+    tally = reader.fold(
+        lambda rows: _within(
+            limit, tally_rows(rows, names, subject_sums(rows, grouped), exact and rows.whole)
+        ),
+        lambda parts: merge_tallies(parts, False, limit),
+    )
+    return merge_tallies([tally]) if exact and tally.origin is None else tally
+
+
+def _within(size_limit: int | None, tally: Tally) -> Tally:
+    names = list(tally.keys.series)
+    most = size_limit and size_limit // (len(names) + 2)
+    if most and len(tally) > most and tally.origin is None:
+        tally = merge_tallies([tally])
+        if len(tally) > most:
+            raise DfdxError(
+                f"The columns {listing(names)} have more than {most:,} distinct rows, the limit "
+                "that a cluster may send to the driver. Round or band the continuous ones, or "
+                "take a sample."
+            )
+    return tally
+
+
+def _count(
+    batch: Batch,
+    kept: Array | None,
+    columns: Sequence[Column],
+    sums: Sums,
+    rows: int,
+    exact: bool = True,
+) -> tuple[Tally, Array | None]:
+    codes: Array | None = None
+    examples: Array | slice = slice(None)
+    if exact or has_many_ties(columns, rows):
+        codes, examples = number_rows(columns, rows)
+    size = rows if isinstance(examples, slice) else len(examples)
+
+    if codes is None or size == rows:
+        ones = np.broadcast_to(1.0, size)
+        totals = [ones if term is None else term[examples] for term in sums.values()]
+    elif size == 1:
+        totals = [np.array([rows if t is None else t.sum()], float) for t in sums.values()]
+    else:
+        index = codes
+        totals = sum_blocks(
+            lambda at: sum_by(index[at], size, [t if t is None else t[at] for t in sums.values()]),
+            rows,
+            max(BLOCK, size),
+        )
+
+    def pick(column: Column) -> object:
+        positions = examples if kept is None else kept[examples]
+        if column.missing is not None:  # NaN and blank text become a plain null
+            positions = np.arange(rows) if isinstance(positions, slice) else positions
+            positions = np.where(column.missing[examples], -1, positions)
+        return batch.pick(column.name, positions)
+
+    picked = in_threads(pick, columns) if size > BLOCK else map(pick, columns)
+    keys = type(batch)(dict(zip((column.name for column in columns), picked, strict=True)), size)
+    tally = Tally(keys, dict(zip(sums, totals, strict=True)))
+    if codes is None:
+        tally.columns = {column.name: column for column in columns}
+    return tally, codes
