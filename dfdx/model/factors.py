@@ -1,0 +1,160 @@
+"""The value of a formula's factor on each pattern: numbers, or levels with their contrasts."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dfdx import limits
+from dfdx.arrays import Array
+from dfdx.counts.values import as_numbers
+from dfdx.errors import DfdxError, counted, listing
+from dfdx.frames.column import Column, Label
+from dfdx.frames.labels import labels
+from dfdx.frames.pandas_frame import read_series
+from dfdx.model.evaluate import AsCategory, Evaluator, as_floats, as_series
+from dfdx.model.formula import Expression
+
+
+class BadTermError(DfdxError):
+    """A term is wrong for the data, as opposed to a group being too poor to fit."""
+
+
+@dataclass(frozen=True)
+class Numeric:
+    columns: Mapping[str, Array]  # by the name of the coefficient
+    spans_intercept: bool = False
+
+
+@dataclass(frozen=True)
+class Categorical:
+    name: str
+    codes: Array
+    levels: Sequence[Any]
+    contrasts: Any = None
+    spans_intercept: bool = True
+
+
+Factor: TypeAlias = Numeric | Categorical
+
+
+def evaluate_factor(
+    expression: Expression,
+    columns: Mapping[Label, Column],
+    namespace: Mapping[str, Any],
+    memory: dict[str, Any],
+    n: Array | None,
+) -> Factor:
+    """Learn a factor from patterns of `n` subjects, or with no `n` apply what `memory` holds."""
+    name, bare = expression.text, expression.bare_column
+    inputs = {label: columns[label] for label in expression.columns.values()}
+    if not inputs:
+        raise BadTermError(f"The term {name} reads no column. Make it a column of the frame.")
+    if n is not None:
+        memory["numeric"] = [label for label, c in inputs.items() if c.kind == "number"]
+    inputs |= {label: as_numbers(inputs[label]) for label in memory["numeric"]}
+    try:
+        if bare is not None:
+            value: Any = inputs[bare]
+            value = AsCategory(value) if value.coded or "levels" in memory else value
+        else:
+            value = Evaluator(expression, inputs, namespace, memory, n).run()
+            if (
+                isinstance(value, AsCategory)
+                and (label := _direct_argument(expression)) is not None
+            ):
+                value = value._replace(data=inputs[label])
+        if not isinstance(value, AsCategory | Column) and _holds_levels(value):
+            value = AsCategory(value)
+        factor = _categorical(name, value, memory) if isinstance(value, AsCategory) else None
+        factor = factor or _numeric(name, value)
+    except DfdxError:
+        raise
+    except Exception as error:
+        text = [label for label, column in inputs.items() if column.kind == "text"]
+        hint = f" Note that {listing(text)} holds text." if text else ""
+        reason = str(error).rstrip(".")
+        raise DfdxError(f"The term {name} cannot be computed: {reason}.{hint}") from error
+    _require_usable(name, factor, len(next(iter(inputs.values())).values), n)
+    return factor
+
+
+def _direct_argument(expression: Expression) -> Label | None:
+    """The column in `C(column, ...)`, whose own values make better labels than floats do."""
+    tree = expression.tree
+    first = tree.args[0] if isinstance(tree, ast.Call) and tree.args else None
+    return expression.columns.get(first.id) if isinstance(first, ast.Name) else None
+
+
+def _holds_levels(value: Any) -> bool:
+    return np.ndim(value) == 1 and read_series("", pd.Series(value)).coded
+
+
+def _numeric(name: str, value: Any) -> Numeric:
+    if isinstance(value, Column):
+        return Numeric({name: as_floats(as_series(value)) if value.tick else value.values})
+    metadata = getattr(value, "__formulaic_metadata__", None)
+    if not isinstance(value, dict | pd.DataFrame):
+        array = as_floats(value)
+        if array.ndim < 2:
+            return Numeric({name: np.atleast_1d(array)})
+        value = dict(enumerate(array.T))
+    columns = {f"{name}[{key}]": as_floats(part) for key, part in value.items()}
+    return Numeric(columns, bool(metadata and metadata.spans_intercept))
+
+
+def _categorical(name: str, value: AsCategory, memory: dict[str, Any]) -> Categorical:
+    column = value.data
+    if not isinstance(column, Column):
+        column = read_series(name, pd.Series(column))
+    if column.missing is not None:
+        raise BadTermError(f"The term {name} is missing for some rows. Give each row a level.")
+    if column.coded:
+        used = column.used_codes()
+        found = [column.levels[code] for code in used]
+        rank = np.zeros(len(column.levels), np.int32)
+        rank[used] = np.arange(len(used))
+        codes = rank[column.values]
+    else:
+        distinct, codes = np.unique(column.values, return_inverse=True)
+        found = labels(replace(column, values=distinct))
+    if "levels" not in memory:
+        if len(found) > limits.DESIGN_COLUMNS:
+            raise BadTermError(
+                f"The factor {name} has {len(found):,} levels, past the limit of "
+                f"{limits.DESIGN_COLUMNS:,} design columns. If it is an id, leave it out; "
+                "if it holds numbers, convert it; otherwise merge its rare levels."
+            )
+        order = found if value.levels is None else value.levels
+        memory["levels"] = order if order is found else [v for v in order if v in found]
+    levels = memory["levels"]
+    if levels is not found:
+        position = {level: i for i, level in enumerate(levels)}
+        if unseen := [level for level in found if level not in position]:
+            raise BadTermError(
+                f"The factor {name} has {listing(unseen)}, which the model does not know. "
+                f"Its levels are {listing(levels)}. Filter or recode those rows."
+            )
+        codes = np.array([position[level] for level in found])[codes]
+    return Categorical(name, codes, levels, value.contrasts, value.spans_intercept)
+
+
+def _require_usable(name: str, factor: Factor, rows: int, n: Array | None) -> None:
+    arrays = factor.columns.values() if isinstance(factor, Numeric) else [factor.codes]
+    for values in arrays:
+        if len(values) != rows:
+            raise BadTermError(f"The term {name} does not give one value for each row.")
+        if values.dtype.kind != "f" or 1e-100 < abs(values[0]) < 1e100 > abs(values.sum()):
+            continue
+        size = np.abs(values, dtype=float)
+        if (bad := ~(size < 1e100)).any():
+            count = counted(bad.sum() if n is None else n @ bad, "row")
+            raise BadTermError(
+                f"The term {name} is undefined or infinite for {count}. "
+                "Check its domain, such as the log of zero, or filter those rows."
+            )
+        if 0 < size.max() < 1e-100 and n is not None:
+            raise BadTermError(f"The term {name} is too small to compute with. Rescale it.")

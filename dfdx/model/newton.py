@@ -1,0 +1,190 @@
+"""Newton's method for the binomial likelihood."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dfdx.arrays import Array, dot, spread_sample
+from dfdx.errors import DfdxError
+from dfdx.model.basis import SAMPLE_ROWS, Basis
+from dfdx.model.block import Block
+
+_MOST_STEPS = 200
+_SETTLED = 1e-8  # change in log-odds, below which the information has settled too
+_LONGEST_MOVE = 8.0
+
+
+@dataclass(frozen=True)
+class Counts:
+    n: Array
+    events: Array
+    offset: Array | None = None
+
+    def __getitem__(self, rows: Array | slice) -> "Counts":
+        offset = None if self.offset is None else self.offset[rows]
+        return Counts(self.n[rows], self.events[rows], offset)
+
+
+class State(NamedTuple):
+    """The likelihood at working coefficients `beta`."""
+
+    beta: Array
+    eta: Array
+    loglik: float
+    score: Array
+    information: Array
+
+
+class Drift(NamedTuple):
+    """Patterns that head for a fitted value of 0 or 1, while the others have settled."""
+
+    beta: Array
+    drifting: Array
+
+
+def not_converged() -> DfdxError:
+    return DfdxError(
+        "The fit did not converge. Look for extreme values in the covariates or the offset, "
+        "or try method='firth'."
+    )
+
+
+def linear_predictor(block: Block, beta: Array, counts: Counts) -> Array:
+    eta = block.times(beta)
+    return eta if counts.offset is None else eta + counts.offset
+
+
+def binomial_terms(eta: Array, n: Array, events: Array) -> tuple[float, Array, Array]:
+    """Log-likelihood, residuals and variances, accurate however close p is to 0 or 1."""
+    size = np.abs(eta)
+    odds = np.exp(-size)  # of the less likely outcome
+    likely = 1 / (1 + odds)
+    unlikely = n * odds * likely
+    # Subjects with the less likely outcome, negative where that is the non-event.
+    sign = np.copysign(1.0, -eta)
+    surprises = events - n * (sign < 0)
+    loglik = dot(surprises, eta) - dot(n, np.log1p(odds))
+    return loglik, surprises - sign * unlikely, unlikely * likely
+
+
+def evaluate(basis: Basis, counts: Counts, beta: Array) -> State:
+    eta = np.empty(basis.design.height)
+
+    def work(block: Block, at: slice) -> list[object]:
+        part = counts[at]
+        eta[at] = linear_predictor(block, beta, part)
+        loglik, residual, variance = binomial_terms(eta[at], part.n, part.events)
+        return [loglik, block.totals(residual), block.gram(variance)]
+
+    return State(beta, eta, *basis.sum(work))
+
+
+def solve(information: Array, score: Array) -> Array:
+    """Solve for a step. Where weights have underflowed, damp it rather than fail."""
+    if not len(score):
+        return score
+    _, step, failed = scipy.linalg.lapack.dposv(information, score)
+    if failed:
+        damping = np.diag(1e-10 * information.diagonal() + 1e-100)
+        _, step, failed = scipy.linalg.lapack.dposv(information + damping, score)
+    if failed or not np.isfinite(step).all():
+        raise not_converged()
+    return step
+
+
+def first_guess(basis: Basis, counts: Counts) -> Array:
+    """The overall event rate; for many patterns, the fit to a sample of them."""
+    design, beta = basis.design, np.zeros(basis.design.width)
+    rows = spread_sample(design.height, SAMPLE_ROWS)
+    sample = counts[rows] if len(rows) < design.height else counts
+    if design.intercept is not None:
+        events = sample.events.sum()
+        beta[design.intercept] = np.log((events + 0.5) / (sample.n.sum() - events + 0.5))
+        beta[design.intercept] -= 0 if sample.offset is None else np.median(sample.offset)
+    start = beta[basis.kept]
+    if sample is counts:
+        return start
+    # A slight pull towards the start keeps levels that are rare or absent in the sample finite.
+    small = basis.on(design.take(rows))
+    state = best = evaluate(small, sample, start)
+    pull = np.diag(0.25 * _typical_squares(small))
+    for _ in range(8):
+        score = state.score - pull @ (state.beta - start)
+        step = solve(state.information + pull, score)
+        if step @ score < 1:
+            return state.beta + step
+        state = evaluate(small, sample, state.beta + step)
+        if not state.loglik > best.loglik:
+            break
+        best = state
+    return best.beta
+
+
+def _typical_squares(basis: Basis) -> Array:
+    """The mean square of each column's values other than zero: 1 for an indicator."""
+
+    def work(block: Block, at: slice) -> list[Array]:
+        squares, filled = np.ones(block.width), np.ones(block.width)
+        squares[block.dense_at] = np.einsum("ij,ij->i", block.dense, block.dense)
+        filled[block.dense_at] = np.count_nonzero(block.dense, axis=1)
+        return [squares, filled]
+
+    squares, filled = basis.sum(work)
+    return np.where(filled > 0, squares / filled, 1.0)
+
+
+def maximise(basis: Basis, counts: Counts, start: Array, exists: bool = False) -> State | Drift:
+    """Climb to the maximum, or report the drift that hints there is none, unless one `exists`.
+
+    Convergence proves that there is no separation: under separation, every Newton step moves
+    some linear predictor by at least 1.
+    """
+    state, quiet = evaluate(basis, counts, start), False
+    for steps in range(_MOST_STEPS):
+        step = solve(state.information, state.score)
+        if step @ state.score < _SETTLED**2 * len(state.eta):
+            beta = state.beta + step
+            eta = basis.map(lambda block, at: linear_predictor(block, beta, counts[at]))  # noqa: B023
+            if _largest_change(eta, state.eta) < _SETTLED:
+                return state._replace(beta=beta, eta=eta)
+        previous, (state, full) = state, _climb(basis, counts, state, step)
+        change = _largest_change(state.eta, previous.eta) if full else np.inf
+        # Two small steps in a row leave only rounding error, however ill-conditioned the fit.
+        if quiet and change < 1e-5:
+            return state
+        quiet = change < 1e-5
+        if not exists and steps >= 2 and not quiet:
+            move = state.eta - previous.eta
+            limit = 0.02 if steps < 30 else np.inf
+            if np.abs(move).max() > 0.5 and _against(move, counts).max() < limit:
+                drifting = _against(move, counts) < -0.05
+                if drifting.any():
+                    return Drift(state.beta, drifting)
+    raise not_converged()
+
+
+def _largest_change(eta: Array, before: Array) -> float:
+    change = np.abs(eta - before)
+    return float((change / np.maximum(np.abs(eta), 1)).max() if change.max() < 1 else 1)
+
+
+def _against(move: Array, counts: Counts) -> Array:
+    """How far each pattern moved away from an outcome that it has; negative if towards all."""
+    return np.where(counts.events == 0, move, np.where(counts.events == counts.n, -move, abs(move)))
+
+
+def _climb(basis: Basis, counts: Counts, state: State, step: Array) -> tuple[State, bool]:
+    """Take the step, shortened until it does no harm. Also says whether it was taken whole."""
+    for attempt in range(60):
+        new = evaluate(basis, counts, state.beta + step)
+        move = new.eta - state.eta
+        harm = 0.0 if np.abs(move).max() < _LONGEST_MOVE else _against(move, counts).max()
+        # A long move can help the many while throwing a rare level to where its weight is lost.
+        thrown = harm > _LONGEST_MOVE and _against(new.eta, counts).max() > 30
+        thrown = thrown and _against(new.eta, counts).max() > _against(state.eta, counts).max()
+        if new.loglik >= state.loglik - 1e-11 * abs(state.loglik) and not thrown:
+            return new, attempt == 0
+        step = step * (min(0.5, _LONGEST_MOVE / harm) if 0 < harm < np.inf else 0.5)
+    raise not_converged()
