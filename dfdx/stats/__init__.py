@@ -1,0 +1,1 @@
+"""Stage 4, measure: functions from arrays to arrays."""

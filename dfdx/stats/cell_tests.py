@@ -1,0 +1,145 @@
+"""Score tests of whether a fit's residuals differ between cells of rows.
+
+Rao's statistic has too heavy a tail where few events are expected. So a p-value comes from the
+smaller of that statistic and its saddlepoint counterpart, which is close to a likelihood ratio.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dfdx.arrays import Array
+from dfdx.model.block import Block
+from dfdx.model.fit import Fit
+
+# A contrast of which the model leaves less than this share of the variance is already in it.
+_IN_THE_MODEL = 1e-7
+
+
+class Result(NamedTuple):
+    statistic: float
+    df: int
+    log_p: float
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Observed minus expected events in each cell, allowing for the estimated coefficients."""
+
+    score: Array
+    covariance: Array
+    variance: Array  # Σv
+    noise: Array  # the variance of a cell's sum if the coefficients were known: Σv, unweighted
+    share: Array  # Σvp / Σv
+
+    def test(self, contrasts: Array) -> Result | None:
+        """The joint test of these columns of cell values. None if the model has them all."""
+        raw_sizes, raw_axes = np.linalg.eigh(contrasts.T @ (self.noise[:, None] * contrasts))
+        real = raw_sizes > 1e-12 * raw_sizes.max(initial=0)
+        units = contrasts @ (raw_axes[:, real] / np.sqrt(raw_sizes[real]))
+        sizes, axes = np.linalg.eigh(units.T @ self.covariance @ units)
+        new = sizes > _IN_THE_MODEL
+        if not new.any():
+            return None
+        standard = units @ (axes[:, new] / np.sqrt(sizes[new]))
+        z = standard.T @ self.score
+        statistic, df = float(z @ z), len(z)
+        tempered = self._saddlepoint(standard @ z, statistic) if statistic > df else statistic
+        return Result(statistic, df, log_chi_square_tail(min(statistic, tempered), df))
+
+    def _saddlepoint(self, direction: Array, statistic: float) -> float:
+        """Twice the Cramér rate of the score along the direction in which it is largest."""
+        live = self.noise > 0
+        # Each cell is a binomial; its part in the score is net of what the model absorbs.
+        share, variance = self.share[live], self.variance[live] ** 2 / self.noise[live]
+        loading = (self.covariance @ direction)[live] / self.variance[live]
+        loading /= np.sqrt(loading**2 @ variance)
+        size, log_odds = variance / (share * (1 - share)), scipy.special.logit(share)
+        z = np.sqrt(statistic)
+
+        def shortfall(t: float) -> float:
+            cumulant = np.logaddexp(0, log_odds + t * loading) + np.log1p(-share)
+            return size @ (cumulant - t * loading * share) - t * z
+
+        return -2 * scipy.optimize.minimize_scalar(shortfall, bounds=(0, 2 * z)).fun
+
+    def departures(self, sets: Array) -> tuple[Array, Array]:
+        """For each row of cell memberships: its z, and a tempered z² by which to compare them."""
+        noise, variance = sets @ self.noise, sets @ self.variance
+        left = np.einsum("ij,ij->i", sets @ self.covariance, sets)
+        z = np.where(left > _IN_THE_MODEL * noise, sets @ self.score / np.sqrt(left), 0)
+        share = (sets @ (self.share * self.variance)) / variance
+        variance = variance**2 / noise
+        excess = np.sign(z) * np.maximum(np.abs(z) * np.sqrt(variance) - 0.5, 0)
+        events, others = variance / (1 - share), variance / share
+        deviance = 2 * (
+            scipy.special.kl_div(np.maximum(events + excess, 0), events)
+            + scipy.special.kl_div(np.maximum(others - excess, 0), others)
+        )
+        return z, np.nan_to_num(np.minimum(z**2, deviance))
+
+
+def cell_scores(
+    fit: Fit, partitions: Sequence[tuple[Array, int]], inflation: Array | None
+) -> list[Cells]:
+    """One pass for all the partitions, each being (a cell for every pattern, number of cells).
+
+    `inflation` is each pattern's variance under sampling weights, as a multiple of its own.
+    """
+    residual, variance = fit.moments
+    variance_p = variance * scipy.special.expit(fit.state.eta)
+    noise = variance if inflation is None else variance * inflation[fit.active]
+    bounds = np.cumsum([0] + [size for _, size in partitions])
+    codes = [cells[fit.active] for cells, _ in partitions]
+
+    def work(block: Block, at: slice) -> list[Array]:
+        cells = np.column_stack(
+            [c[at] + np.int32(first) for c, first in zip(codes, bounds, strict=False)]
+        )
+        pointers = np.arange(0, cells.size + 1, len(codes), dtype=np.int32)
+
+        def scatter(weights: Array) -> object:
+            stored = np.repeat(weights, len(codes)), cells.ravel(), pointers
+            return scipy.sparse.csc_array(stored, shape=(bounds[-1], len(cells)))
+
+        terms = np.column_stack([residual[at], variance[at], variance_p[at], noise[at]])
+        found = [scatter(np.ones(len(cells))) @ terms, block.totals(residual[at])]
+        found.append(block.grouped(scatter(variance[at])))
+        if inflation is not None:
+            found += [block.grouped(scatter(noise[at])), block.gram(noise[at])]
+        return found
+
+    sums, model_score, cross, *weighted = fit.basis.sum(work)
+    result = []
+    for at in map(slice, bounds, bounds[1:]):
+        score, cell_variance, cell_variance_p, cell_noise = sums[at].T
+        slopes = cross[at] @ fit.covariance  # of each cell's indicator on the design
+        if weighted:  # the sandwich
+            shared = weighted[0][at] @ slopes.T
+            absorbed = shared + shared.T - slopes @ weighted[1] @ slopes.T
+        else:
+            absorbed = slopes @ cross[at].T
+        share = np.nan_to_num(cell_variance_p / cell_variance).clip(1e-12, 1 - 1e-12)
+        covariance = np.diag(cell_noise) - absorbed
+        result.append(
+            Cells(score - slopes @ model_score, covariance, cell_variance, cell_noise, share)
+        )
+    return result
+
+
+def log_chi_square_tail(statistic: float, df: int) -> float:
+    """Finite where the tail itself underflows, so that strong findings can still be ranked."""
+    tail = scipy.special.chdtrc(df, max(statistic, 0))
+    if tail > 1e-300:
+        return float(np.log(tail))
+    half, shape = statistic / 2, df / 2
+    leading = (shape - 1) * np.log(half) - half - scipy.special.gammaln(shape)
+    return float(leading - np.log1p(-(shape - 1) / half))
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's (1979) adjustment of rising p-values."""
+    return np.minimum(np.maximum.accumulate(p_values * np.arange(len(p_values), 0, -1)), 1)

@@ -1,0 +1,65 @@
+"""Residuals and one-step deletion statistics (Hosmer, Lemeshow and Sturdivant 2013, chapter 5)."""
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+
+from dfdx.arrays import Array
+
+# Deleting a pattern whose leverage is 1 leaves a coefficient without data.
+_FULL_LEVERAGE = 1 - 1e-9
+
+
+def pattern_residuals(n: Array, events: Array, eta: Array) -> tuple[Array, Array, Array]:
+    """Fitted probability, Pearson residual and deviance residual. `eta` may be infinite."""
+    p, q = 1 / (1 + np.exp(-eta)), 1 / (1 + np.exp(eta))
+    others = n - events
+    residual = events * q - others * p
+    exact = residual == 0
+    pearson = residual / np.sqrt(n * p * q + exact)
+    # y log(y / np), written with the residual so that it stays accurate near a perfect fit.
+    half = _count_log_ratio(events, residual, n * p) + _count_log_ratio(others, -residual, n * q)
+    return p, pearson, np.copysign(np.sqrt(2 * np.abs(half)), residual)
+
+
+def _count_log_ratio(count: Array, excess: Array, expected: Array) -> Array:
+    return count * np.log1p(np.where(count > 0, excess / expected, 0))
+
+
+def remaining_share(leverage: Array) -> Array:
+    """1 - h, or NaN where the pattern cannot be deleted."""
+    return np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
+
+
+def influence(
+    n: Array, events: Array, eta: Array, leverage: Array, cutoffs: Mapping[str, Array | float]
+) -> dict[Hashable, Array]:
+    fitted, pearson, deviance = pattern_residuals(n, events, eta)
+    leverage = np.minimum(leverage, 1)
+    remaining = remaining_share(leverage)
+    root = np.sqrt(remaining)
+    std_pearson, std_deviance = pearson / root, deviance / root
+    delta_chisq, delta_deviance = std_pearson**2, std_deviance**2
+    delta_beta = delta_chisq * leverage / remaining
+    poor_fit = (delta_chisq > cutoffs["delta_chisq"]) | (delta_deviance > cutoffs["delta_deviance"])
+    influential = delta_beta > cutoffs["delta_beta"]
+    # Balanced designs have leverages that equal the cut-off but for rounding.
+    high_leverage = leverage > cutoffs["leverage"] * (1 + 1e-9)
+    return {
+        "expected": n * fitted,
+        "fitted": fitted,
+        "pearson": pearson,
+        "deviance": deviance,
+        "leverage": leverage,
+        "std_pearson": std_pearson,
+        "std_deviance": std_deviance,
+        "delta_chisq": delta_chisq,
+        "delta_deviance": delta_deviance,
+        "delta_beta": delta_beta,
+        "leverage_cutoff": np.full(len(eta), cutoffs["leverage"]),
+        "poor_fit": poor_fit,
+        "influential": influential,
+        "high_leverage": high_leverage,
+        "flagged": poor_fit | influential | high_leverage,
+        "separated": np.isinf(eta),
+    }

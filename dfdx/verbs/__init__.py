@@ -1,0 +1,1 @@
+"""A file for each verb: its arguments, its output schema and its docstring."""

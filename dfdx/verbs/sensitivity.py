@@ -1,0 +1,152 @@
+"""`sensitivity`: exact refits without the flagged patterns."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from dfdx import limits
+from dfdx.arrays import Array
+from dfdx.errors import DfdxError, listing, warn
+from dfdx.frames.column import Label
+from dfdx.frames.source import Schema, Table
+from dfdx.model.fit import Fit, fit_counts, null_vectors
+from dfdx.progress import tracked
+from dfdx.stats.influence import pattern_residuals
+from dfdx.study.diagnostics import Rules
+from dfdx.study.options import (
+    Context,
+    Labels,
+    Method,
+    Missing,
+    Options,
+    require_count,
+)
+from dfdx.study.output import stack
+from dfdx.study.parts import FittedGroup
+from dfdx.study.study import open_study
+from dfdx.study.verb import verb
+
+_NUMBERS = "estimate estimate_without change percent_change deviance_drop"
+COLUMNS: Schema = {"pattern": "int?", "term": "text", **dict.fromkeys(_NUMBERS.split(), "float")}
+
+
+@verb
+def sensitivity(
+    frame: Any,
+    formula: str,
+    *,
+    patterns: Iterable[int] | None = None,
+    max_refits: int = 50,
+    leverage: Literal["pattern", "subject"] = "pattern",
+    cutoffs: Mapping[str, float] | None = None,
+    level: float = 0.95,
+    by: Labels = None,
+    event: object = None,
+    trials: Label = None,
+    freq: Label = None,
+    offset: Label = None,
+    missing: Missing = "drop",
+    method: Method = "mle",
+    context: Context = None,
+) -> Any:
+    """Refit without each flagged pattern, and without all of them together.
+
+    Knots, centring and baselines stay those of the full data, so that a coefficient means the
+    same in every refit. One that the remaining rows do not determine is null.
+
+    Args:
+        frame: A pandas, polars, lazy, Dask or Spark frame.
+        formula: A logistic regression, such as `"y ~ a * b"`.
+        patterns: Pattern numbers to leave out, instead of the flagged ones.
+        max_refits: The most flagged patterns that get a refit of their own, taken by falling
+            `delta_beta`. The joint refit leaves out all of them.
+        leverage: As in `patterns`.
+        cutoffs: As in `patterns`.
+        level: As in `patterns`.
+
+    Returns:
+        A row for each refit and coefficient: `pattern` (null for all together), `term`,
+            `estimate`, `estimate_without`, `change` (without, less with), `percent_change`
+            (of the estimate's size), `deviance_drop`.
+
+    Examples:
+        >>> import dfdx
+        >>> df = dfdx.datasets.clinic()
+        >>> table = df.logdx.sensitivity("y ~ age + smoker + diabetes")
+        >>> table[table["pattern"].isna()][["term", "estimate", "estimate_without"]].round(2)
+    """
+    options = Options(by, event, trials, freq, offset, missing, method, context)
+    study = open_study(frame, formula, None, options)
+    rules = Rules(leverage, cutoffs, level)
+    max_refits = require_count("max_refits", max_refits, limits.REFITS)
+    given = None if patterns is None else _pattern_numbers(patterns)
+    grouped = bool(study.by)
+
+    def piece(part: FittedGroup) -> Table:
+        fit = part.fit
+        if given is None:
+            together, singly = _flagged(fit, rules, max_refits)
+        else:
+            together = singly = given[given < fit.design.height]
+            if len(together) < len(given) and not grouped:
+                raise DfdxError(
+                    f"There is no pattern {given[-1]}: they run from 0 to {fit.design.height - 1}."
+                )
+        refits = [(number, np.array([number])) for number in singly]
+        refits += [(np.nan, together)] if len(together) else []
+        deviance = _deviance(fit)
+        pieces = [_refit(fit, deviance, *refit) for refit in tracked(refits, "refits")]
+        return stack(pieces, COLUMNS)[0]
+
+    return study.for_each(COLUMNS, piece, exact=True)
+
+
+def _pattern_numbers(patterns: Any) -> Array:
+    listed = list(patterns) if isinstance(patterns, Iterable) else [patterns]
+    if not all(isinstance(n, Integral) and not isinstance(n, bool) and n >= 0 for n in listed):
+        raise DfdxError(f"patterns= must list numbers from the pattern column: {listing(listed)}.")
+    require_count("the number of patterns", max(len(set(listed)), 1), limits.REFITS)
+    return np.unique(np.array(listed, np.int64))
+
+
+def _flagged(fit: Fit, rules: Rules, most: int) -> tuple[Array, Array]:
+    """All the flagged patterns, and the most influential of them."""
+    table = rules.apply(fit)
+    flagged = np.flatnonzero(table["flagged"])
+    if len(flagged) > most:
+        warn(
+            f"Of {len(flagged):,} flagged patterns, the {most:,} most influential get a refit of "
+            "their own. Raise max_refits=, or choose with patterns=."
+        )
+    order = np.argsort(-table["delta_beta"][flagged].round(12), kind="stable")
+    return flagged, np.sort(flagged[order[:most]])
+
+
+def _deviance(fit: Fit) -> float:
+    return float((pattern_residuals(fit.counts.n, fit.counts.events, fit.eta)[2] ** 2).sum())
+
+
+def _refit(fit: Fit, deviance: float, label: float, left_out: Array) -> Table:
+    rows = np.delete(np.arange(fit.design.height), left_out)
+    without, drop = np.full(fit.design.width, np.nan), np.nan
+    if len(rows):
+        method = "firth" if fit.penalised else "mle"
+        start = None if fit.is_separated else fit.basis.coefficients(fit.state.beta)
+        refit = fit_counts(fit.design.take(rows), fit.counts[rows], method, start)
+        lost = np.setdiff1d(refit.full.dropped, fit.full.dropped)
+        without = np.where(null_vectors(refit.full, lost).any(axis=1), np.nan, refit.estimate)
+        drop = deviance - _deviance(refit)
+    change = without - fit.estimate
+    return {
+        "pattern": np.full(len(change), label),
+        "term": fit.design.names,
+        "estimate": fit.estimate,
+        "estimate_without": without,
+        "change": change,
+        "percent_change": 100
+        * change
+        / np.where(abs(fit.estimate) > 1e-12, abs(fit.estimate), np.nan),
+        "deviance_drop": np.full(len(change), drop),
+    }

@@ -1,0 +1,20 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.helpers import KINDS
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1500)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=KINDS, scope="session")
+def kind(request):
+    return request.param
