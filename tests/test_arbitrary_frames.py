@@ -1,0 +1,122 @@
+"""Whatever the frame, a verb gives a valid table or a DfdxError. Other warnings are errors here."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dfdx
+from tests.helpers import quietly, read
+
+NAN, INF = float("nan"), float("inf")
+DAYS = [dt.date(2024, 1, 1), dt.date(2024, 6, 1), dt.date(1999, 1, 1)]
+TIMES = [dt.datetime(2024, 1, 1), dt.datetime(2024, 3, 31, 5, 30)]
+# Values, the polars dtype, and pandas dtypes.
+BINARY = [
+    ([0, 1], pl.Int8, ["int8", "Int64", object]),
+    ([0.0, 1.0, NAN], pl.Float32, ["float32", "Float64"]),
+    ([True, False], pl.Boolean, [bool, "boolean", object]),
+    (["yes", "No ", ""], pl.String, [str, "string", "category", object]),
+]
+CHANCES = [
+    ([0.0, 1.0, 0.5, 0.2, 0.9, 1e-300, 1 - 1e-16, -0.0, NAN], pl.Float64, [float, "Float64"]),
+    (["0.25", " 0.5", "1", " "], pl.String, [str, "category"]),
+    ([Decimal("0.10"), Decimal("0.75")], pl.Decimal(5, 2), [object]),
+]
+COUNTS = [([0, 1, 2, 5], pl.UInt8, ["uint8", "Int16"]), ([1.0, 3.0, 1e9], pl.Float64, [float])]
+ANYTHING = [
+    *BINARY,
+    *CHANCES,
+    *COUNTS,
+    ([-128, 0, 127], pl.Int8, ["int8"]),
+    ([-(2**63) + 1, 0, 2**63 - 1], pl.Int64, ["int64", "Int64"]),
+    ([0, 2**64 - 1], pl.UInt64, ["uint64"]),
+    ([INF, -INF, 1.5, -2.0], pl.Float64, [float]),
+    ([1e300, -1e300, 1e-300, 1e50, 1.0], pl.Float64, [float]),
+    ([-3.5, -1.0, 0.25, 2.0, 7.0, 40.0], pl.Float64, [float, "float16"]),
+    ([7], pl.Int64, [int]),
+    ([None], pl.Null, [object]),
+    (["a", "b", "A ", "</script>", "NA"], pl.Categorical, ["category", str]),
+    (["b", "a"], pl.Enum(["c", "b", "a"]), [pd.CategoricalDtype(["c", "b", "a"], True)]),
+    (DAYS, pl.Date, [object, "datetime64[s]", "period[M]"]),
+    (TIMES, pl.Datetime("ns", "Europe/Paris"), ["datetime64[ns, Europe/Paris]", object]),
+    ([dt.timedelta(1), dt.timedelta(0, 5)], pl.Duration, ["timedelta64[ns]", object]),
+    ([dt.time(1), dt.time(2, 30)], pl.Time, [object]),
+    ([b"a", b"\xff"], pl.Binary, [object]),
+    ([[1], [1, 2]], pl.List(pl.Int64), [object]),
+]
+SCORES = ["binned", "gof", "metrics", "roc", "reliability", "scan"]
+FITS = [*SCORES, "patterns", "coefficients", "augment", "dfbeta", "sensitivity", "check", "vif"]
+FORMULAS = ["a", "a * b", "1", "0 + a", "0", "C(a) + b", "np.log(a)", "bs(a, df=4)", "poly(a, 2):b"]
+
+
+@st.composite
+def frames(draw):
+    kind, rows = draw(st.sampled_from(["pandas", "polars", "lazy"])), draw(st.integers(0, 14))
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+
+    def column(likely):
+        values, dtype, dtypes = draw(st.sampled_from(likely if rng.random() < 0.93 else ANYTHING))
+        values = [*values, None] if rng.random() < 0.2 else values
+        drawn = [values[i] for i in rng.integers(len(values), size=rows)]
+        if kind != "pandas":
+            return pl.Series(drawn, dtype=dtype)
+        try:
+            return pd.Series(drawn, dtype=draw(st.sampled_from(dtypes)))
+        except (TypeError, ValueError):  # a dtype that has no null
+            return pd.Series(drawn, dtype=object)
+
+    roles = {"y": BINARY, "p": CHANCES, "w": COUNTS, "a": ANYTHING, "b": ANYTHING, "g": ANYTHING}
+    columns = {name: column(likely) for name, likely in roles.items()}
+    if kind == "pandas":
+        return pd.DataFrame(columns)
+    return pl.LazyFrame(columns) if kind == "lazy" else pl.DataFrame(columns)
+
+
+@st.composite
+def calls(draw):
+    shared = [{}, {}, {"by": "g"}, {"freq": "w"}, {"trials": "w"}, {"by": ["g", "a"]}]
+    if draw(st.booleans()):
+        verb, arguments = draw(st.sampled_from(SCORES)), ["y", "p"]
+        options = draw(st.sampled_from([*shared, {"sampling_weights": "w"}]))
+    else:
+        verb = draw(st.sampled_from([*FITS, "compare", "predict"]))
+        arguments = [f"y ~ {draw(st.sampled_from(FORMULAS))}" for _ in range(1 + (verb == "compare"))]
+        options = draw(st.sampled_from([*shared, {"offset": "b"}, {"method": "firth"}]))
+    own = {
+        "binned": [{}, {"on": "a"}, {"on": "b", "strategy": "uniform"}, {"bins": [0.2, 0.6]}],
+        "scan": [{}, {"pairs": True}],
+        "augment": [{}, {"unit": "row"}],
+    }
+    return verb, arguments, options | draw(st.sampled_from(own.get(verb, [{}])))
+
+
+@settings(max_examples=20 * settings.default.max_examples)
+@given(frames(), calls())
+def test_a_table_or_a_clear_error(frame, call):
+    verb, arguments, options = call
+    try:
+        with quietly():
+            if verb == "predict":
+                result = frame.logdx.fit(*arguments, **options).predict(frame)
+            else:
+                result = getattr(frame.logdx, verb)(*arguments, **options)
+            assert type(result) is type(frame)
+            table = read(result)
+    except dfdx.DfdxError as error:
+        message = str(error)
+    else:
+        message = None
+        for name in ["p_value", "fitted", "dx_fitted", "leverage", "auc", "tpr", "calibrated"]:
+            if name in table:
+                assert table[name].dropna().between(0, 1).all(), name
+        if "observed" in table:
+            assert not (table.observed > table.n * (1 + 1e-12)).any()
+        if verb == "binned":
+            assert table.band_low.notna().all()
+            assert list(table.outside) == list(table.p_value < 0.05)
+    assert message is None or len(message) > 30
