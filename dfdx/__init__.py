@@ -6,6 +6,7 @@ Importing dfdx registers `.logdx` on pandas, polars and Dask frames. Each verb i
 
 from dfdx import accessor, datasets
 from dfdx.errors import DfdxError, DfdxWarning
+from dfdx.reporting.document import Report
 from dfdx.verbs.augment import augment
 from dfdx.verbs.binned import binned
 from dfdx.verbs.check import check
@@ -16,7 +17,9 @@ from dfdx.verbs.fit import Model, fit
 from dfdx.verbs.gof import gof
 from dfdx.verbs.metrics import metrics
 from dfdx.verbs.patterns import patterns
+from dfdx.verbs.plot import plot
 from dfdx.verbs.reliability import reliability
+from dfdx.verbs.report import report
 from dfdx.verbs.roc import roc
 from dfdx.verbs.scan import scan
 from dfdx.verbs.sensitivity import sensitivity
@@ -27,6 +30,7 @@ __all__ = [
     "DfdxError",
     "DfdxWarning",
     "Model",
+    "Report",
     "augment",
     "binned",
     "check",
@@ -38,7 +42,9 @@ __all__ = [
     "gof",
     "metrics",
     "patterns",
+    "plot",
     "reliability",
+    "report",
     "roc",
     "scan",
     "sensitivity",

@@ -54,7 +54,7 @@ def clinic(
 
     predicted = -1.9 + 0.045 * (age - 62) + 0.03 * (bmi - 27) + 0.6 * smoker + 0.6 * diabetes
     predicted += 0.5 * surgery - 0.3 * (treatment == "observation")
-    faults = 0.35 * (((bmi - 27) / 4.5) ** 2 - 1.2)
+    faults = 0.35 * (((bmi - 27) / 4.5) ** 2 - 1.45)
     faults += np.log(2.2) * (site == "East") + np.log(7) * (diabetes & surgery)
     columns = {
         "stay_id": np.arange(1, rows + 1),

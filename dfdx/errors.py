@@ -1,9 +1,9 @@
 """The one error and the one warning that dfdx raises, and the wording they share."""
 
-import sys
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterable
-from types import FrameType
 
 
 class DfdxError(ValueError):
@@ -16,11 +16,11 @@ class DfdxWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the first line outside dfdx, which is the one that the user can change."""
-    frame: FrameType | None = sys._getframe()  # noqa: SLF001
-    depth = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("dfdx."):
-        frame, depth = frame.f_back, depth + 1
-    warnings.warn(message, DfdxWarning, stacklevel=depth)
+    # Library frames lie between ours, so it is the outermost of ours that counts.
+    stack = traceback.walk_stack(inspect.currentframe())
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in stack]
+    depth = max((i for i, name in enumerate(modules) if name.startswith("dfdx.")), default=0)
+    warnings.warn(message, DfdxWarning, stacklevel=depth + 2)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

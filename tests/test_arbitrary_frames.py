@@ -85,7 +85,9 @@ def calls(draw):
         options = draw(st.sampled_from([*shared, {"sampling_weights": "w"}]))
     else:
         verb = draw(st.sampled_from([*FITS, "compare", "predict"]))
-        arguments = [f"y ~ {draw(st.sampled_from(FORMULAS))}" for _ in range(1 + (verb == "compare"))]
+        arguments = [
+            f"y ~ {draw(st.sampled_from(FORMULAS))}" for _ in range(1 + (verb == "compare"))
+        ]
         options = draw(st.sampled_from([*shared, {"offset": "b"}, {"method": "firth"}]))
     own = {
         "binned": [{}, {"on": "a"}, {"on": "b", "strategy": "uniform"}, {"bins": [0.2, 0.6]}],

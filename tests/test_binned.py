@@ -116,7 +116,9 @@ class TestCuts:
     def test_uniform_matches_scikit_learn(self, kind, rows):
         data = simulate(rows)
         table = run(kind, data, "binned", "y", "p", bins=7, strategy="uniform")
-        close([table.observed_rate, table.expected_rate], calibration_curve(data.y, data.p, n_bins=7))
+        close(
+            [table.observed_rate, table.expected_rate], calibration_curve(data.y, data.p, n_bins=7)
+        )
 
     @pytest.mark.parametrize("rows", [300, 80_000])
     def test_uniform_on_a_column_spans_each_group(self, rows):
@@ -128,7 +130,13 @@ class TestCuts:
     def test_formula_equals_its_fitted_values(self, kind):
         data = simulate(500)
         scored = data.logdx.augment("y ~ x + g", by="h")
-        for options in [{}, {"bins": [0.2, 0.5]}, {"strategy": "uniform"}, {"on": "k"}, {"on": "g"}]:
+        for options in [
+            {},
+            {"bins": [0.2, 0.5]},
+            {"strategy": "uniform"},
+            {"on": "k"},
+            {"on": "g"},
+        ]:
             table = run(kind, data, "binned", "y ~ x + g", by="h", **options)
             same_table(table, scored.logdx.binned("y", "dx_fitted", by="h", **options))
 
@@ -205,7 +213,9 @@ class TestBand:
 
     def test_tends_to_the_normal_band(self):
         data = pd.DataFrame({"y": [300_000], "n": [10**6], "p": [0.3]})
-        exact, normal = (data.logdx.binned("y", "p", trials="n", band=b) for b in ("exact", "normal"))
+        exact, normal = (
+            data.logdx.binned("y", "p", trials="n", band=b) for b in ("exact", "normal")
+        )
         close(normal.band_high / normal.se, [1.959963985])
         close([exact.band_high / normal.band_high, exact.band_low / normal.band_low], 1, 2e-3)
 

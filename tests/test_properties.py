@@ -32,7 +32,13 @@ def frames(draw):
     g = rng.choice(["a", "b", "c"][: draw(st.integers(1, 3))], rows)
     p = expit(draw(st.floats(-2, 2)) + x + (g == "b")).round(draw(st.sampled_from([1, 6])))
     return pd.DataFrame(
-        {"y": (rng.random(rows) < p).astype(int), "p": p, "x": x, "g": g, "h": rng.integers(0, 2, rows)}
+        {
+            "y": (rng.random(rows) < p).astype(int),
+            "p": p,
+            "x": x,
+            "g": g,
+            "h": rng.integers(0, 2, rows),
+        }
     )
 
 
@@ -54,7 +60,10 @@ def test_a_fit_reproduces_the_events_overall_and_at_each_level(kind, data):
 @given(frames(), st.integers(1, 30), st.sampled_from(["exact", "normal"]))
 def test_count_and_rate_scales_agree(kind, data, bins, band):
     table = run(kind, data, "binned", "y", "p", bins=bins, band=band)
-    members = [data.p[data.p.between(a, b) & ((data.p > a) | (i == 0))] for i, a, b in table[["bin", "lower", "upper"]].to_numpy()]
+    members = [
+        data.p[data.p.between(a, b) & ((data.p > a) | (i == 0))]
+        for i, a, b in table[["bin", "lower", "upper"]].to_numpy()
+    ]
     sd = np.sqrt([(p * (1 - p)).sum() for p in members])
     close(table.count_residual, table.residual * table.n)
     close(table.se * table.n, sd)
@@ -129,7 +138,9 @@ def test_swapping_the_event_mirrors_the_result(kind, data):
 @given(frames(), st.sampled_from([1e-9, 1e-3, 7, 1e9]), st.sampled_from([0, 1, 1e4]))
 def test_rescaling_a_covariate_changes_no_diagnostic(kind, data, scale, shift):
     moved = call(kind, data.assign(x=(data.x + shift) * scale), "patterns", [FORMULA])
-    same_table(moved.drop(columns="x"), call(kind, data, "patterns", [FORMULA]).drop(columns="x"), 1e-6)
+    same_table(
+        moved.drop(columns="x"), call(kind, data, "patterns", [FORMULA]).drop(columns="x"), 1e-6
+    )
 
 
 @settings(max_examples=2 * settings.default.max_examples)

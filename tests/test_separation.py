@@ -115,7 +115,10 @@ def test_steep_but_overlapping_is_not_separated(far):
     table = data.logdx.patterns("y ~ x")
     assert not table.separated.any()
     assert table.fitted[0] < 1e-12
-    close(table.fitted[1:-1], sm.Logit(data.y[1:-1], sm.add_constant(data.x[1:-1])).fit(disp=0).predict())
+    close(
+        table.fitted[1:-1],
+        sm.Logit(data.y[1:-1], sm.add_constant(data.x[1:-1])).fit(disp=0).predict(),
+    )
 
 
 @pytest.mark.usefixtures("no_programme")

@@ -50,7 +50,9 @@ def labels(column: Column) -> list[Any]:
             for time in time_series(column)
         ]
     elif column.values.dtype.kind == "f":
-        values = [int(value) if value.is_integer() else float(str(value)) for value in column.values]
+        values = [
+            int(value) if value.is_integer() else float(str(value)) for value in column.values
+        ]
     else:
         values = column.values.tolist()
     if column.missing is None:

@@ -56,11 +56,14 @@ def reliability_curve(scores: Scores, level: float) -> dict[Hashable, Array]:
 def _consistency_band(scores: Scores, at: Array, level: float) -> tuple[Array, Array]:
     """Quantiles of the curve at these probabilities, over outcomes drawn from the scores.
 
-    Steps hold about n^(2/3) subjects, so cells of a twelfth of that are fine enough to draw in.
+    Steps hold about n^(2/3) subjects, so cells of an eighth of that are fine enough to draw in,
+    except at the ends and where scores are sparse, which get finer ones.
     """
-    starts = scores.quantile_starts(int(12 * min(scores.subjects, 1e7) ** (1 / 3)))
-    if len(scores.p) <= len(starts) * 2:
-        starts = np.arange(len(scores.p))
+    cells, distinct = int(8 * min(scores.subjects, 1e7) ** (1 / 3)), len(scores.p)
+    doubling = 2 ** np.arange(int(np.log2(distinct)))
+    even = np.searchsorted(scores.p, np.linspace(scores.p[0], scores.p[-1], cells // 2))
+    starts = np.concatenate([scores.quantile_starts(cells), even, doubling, distinct - doubling])
+    starts = np.unique(starts) if distinct > 2 * cells else np.arange(distinct)
     size, events, expected = scores.totals(starts)
     rate = (expected / size).clip(0, 1)
     w1 = w0 = 1.0

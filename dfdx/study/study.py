@@ -120,10 +120,16 @@ class Study:
         )
 
     @np.errstate(all="ignore")
-    def fix(self) -> None:
+    def fix(self, most_groups: float = np.inf) -> Run:
         """Read and fit now, and let every later table reuse that."""
-        self.fixed = self.run(exact=self.formula is not None)
-        _ = self.fixed.parts
+        self.fixed = run = self.run(exact=self.formula is not None)
+        if len(run.groups) > most_groups:
+            raise DfdxError(
+                f"by= makes {len(run.groups):,} groups, past the limit of {most_groups}. "
+                "Filter the frame, or use metrics and binned, which have no such limit."
+            )
+        _ = run.parts
+        return run
 
     @property
     def count_type(self) -> Type:

@@ -75,14 +75,12 @@ def scan(
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)
     require_level(level)
-    names = _candidates(study, columns)
-    readable = [name for name in names if study.source.kind(name) != "nested"]
+    names, readable = scanned_columns(study, columns)
     if pairs and (count := len(readable) * (len(readable) - 1) // 2) > limits.SCAN_PAIRS:
         raise DfdxError(
             f"{len(readable):,} columns make {count:,} pairs, past the limit of "
             f"{limits.SCAN_PAIRS:,}. Choose some with columns=."
         )
-    study.carry([column_name(study.source, name, "columns=") for name in readable])
     nested = [skipped(name, "it holds compound values") for name in names if name not in readable]
     counts = "int?" if study.count_type == "int" else study.count_type
     own: Schema = {
@@ -103,14 +101,17 @@ def scan(
     return study.deliver(schema, compute)
 
 
-def _candidates(study: Study, columns: Labels) -> list[Label]:
-    if columns is None:
-        roles = {*study.layout.counting, *study.by, *study.models, study.options.offset}
-        return [name for name in dict.fromkeys(study.source.names) if name not in roles]
+def scanned_columns(study: Study, columns: Labels) -> tuple[list[Label], list[Label]]:
+    """All the columns to scan, and those with plain values, which the study is made to read."""
     names = column_names(study.source, columns, "columns=")
     if study.layout.outcome in names:
         raise DfdxError(f"The outcome {study.layout.outcome!r} cannot be among columns=.")
-    return names
+    if columns is None:
+        roles = {*study.layout.counting, *study.by, *study.models, study.options.offset}
+        names = [name for name in dict.fromkeys(study.source.names) if name not in roles]
+    readable = [name for name in names if study.source.kind(name) != "nested"]
+    study.carry([column_name(study.source, name, "columns=") for name in readable])
+    return names, readable
 
 
 def _ranked(findings: list[Finding], level: float) -> list[tuple[object, ...]]:

@@ -1,0 +1,171 @@
+"""Charts with a line for each term: `coefficients`, `dfbeta`, `sensitivity` and `scan`."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from dfdx.arrays import Array
+from dfdx.charts import style
+from dfdx.charts.canvas import Canvas, pinned
+
+_MOST_LINES = 60
+_MOST_FINDINGS = 20
+_WIDEST_LOG_ODDS = np.log(1e6)
+
+
+def _lines(canvas: Canvas, rows: Array, words: list[str], fields: dict[str, Any]) -> alt.Chart:
+    """A chart with these labels down its side, in the table's order."""
+    fields |= {"term": words, "term_order": rows.tolist()}
+    axis = style.axis(
+        labelLimit=260, grid=True, tickCount=alt.Undefined, ticks=False, labelPadding=6
+    )
+    return alt.Chart().encode(y=alt.Y("term:N", title=None, sort=style.in_order("term"), axis=axis))
+
+
+def _strongest(canvas: Canvas, rows: Array, strength: Array) -> tuple[Array, str]:
+    """The rows of the terms that matter most, if there are too many to read; and a note."""
+    term = canvas.rank("term")[rows]
+    if (count := len(np.unique(term))) <= _MOST_LINES:
+        return rows, ""
+    peak = np.zeros(term.max() + 1)
+    np.maximum.at(peak, term, np.nan_to_num(np.abs(strength[rows])))
+    shown = np.isin(term, np.argsort(-peak, kind="stable")[:_MOST_LINES])
+    return rows[shown], f"The {_MOST_LINES} strongest of {count:,} terms."
+
+
+def forest(canvas: Canvas) -> Any:
+    table, every = canvas.table, np.arange(len(canvas.table))
+    slopes = np.array([term != "Intercept" for term in table.labels("term", every)], bool)
+    names = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+    logs = {name: np.log(table.numbers(name)) for name in names}
+    strength = logs["odds_ratio"] / (logs["odds_ratio_high"] - logs["odds_ratio_low"])
+    strength = np.where(np.isinf(logs["odds_ratio"]), np.inf, strength)
+    rows, cut = _strongest(canvas, every[slopes] if slopes.any() else every, strength)
+
+    shown = np.array([log[rows] for log in logs.values()])
+    finite = shown[np.isfinite(shown)].clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)
+    low, high = finite.min(initial=0), finite.max(initial=0)
+    margin = 0.08 * (high - low) or 1.0
+    ends = low - margin, high + margin
+    fields: dict[str, Any] = canvas.numbers(*names)
+    fields |= {f"{name}_at": np.exp(log.clip(*ends)) for name, log in logs.items()}
+    kinds = ["Estimate", "Above the scale", "Below the scale"]
+    beyond = (shown[0] > ends[1]) + 2 * (shown[0] < ends[0])
+    fields["status"] = [kinds[code] for code in beyond]
+    states = table.labels("status", rows) if "status" in table.names else ["ok"] * len(rows)
+    terms = zip(canvas.words("term", rows), states, strict=True)
+    words = [term if state == "ok" or canvas.by else f"{term} ({state})" for term, state in terms]
+    base = _lines(canvas, rows, words, fields)
+
+    def x(field: str) -> Any:
+        scale = alt.Scale(type="log", domain=np.exp(ends).tolist(), nice=False)
+        axis = style.axis(format="~g", values=_log_ticks(*ends))
+        return alt.X(
+            field, type="quantitative", title="Odds ratio (log scale)", scale=scale, axis=axis
+        )
+
+    key = style.legend() if beyond.any() else None
+    shapes = alt.Scale(domain=kinds, range=["square", "triangle-right", "triangle-left"])
+    colours = alt.Scale(domain=kinds, range=[style.BLUE, style.VERMILION, style.VERMILION])
+    points = base.mark_point(filled=True, size=55, opacity=1).encode(
+        x=x("odds_ratio_at"),
+        shape=alt.Shape("status:N", scale=shapes, legend=key),
+        color=alt.Color("status:N", scale=colours, legend=key),
+        tooltip=style.tooltips({"term": "term"}) + style.number_tooltips(*names),
+    )
+    intervals = base.mark_rule(color=style.BLUE, strokeWidth=1.5)
+    layers = [
+        style.rule(x=1),
+        intervals.encode(x=x("odds_ratio_low_at"), x2="odds_ratio_high_at:Q"),
+        points,
+    ]
+    title = style.title("Odds ratios", f"With Wald confidence intervals. {cut}")
+    return canvas.finish(
+        canvas.compose(layers, 380, alt.Step(22)), canvas.data(rows, fields), title
+    )
+
+
+def _log_ticks(low: float, high: float) -> Any:
+    """Round ticks that suit the range; Vega's own crowd together on a log scale."""
+    decades = (high - low) / np.log(10)
+    if decades < 0.4:
+        step = 10 ** np.floor(np.log10((high - low) / 3))
+        step *= 1 if high - low < 7 * step else 2 if high - low < 14 * step else 5
+        return (1 + step * np.arange(-8, 9)).round(12).clip(step).tolist()
+    powers = 10.0 ** np.arange(-6, 7, 1 if decades < 7 else 2)
+    steps = [1, 1.5, 2, 3, 5, 7] if decades < 1.2 else [1, 2, 5] if decades < 3 else [1]
+    ticks = np.outer(powers, steps).ravel().round(9)
+    return ticks[(np.log(ticks) >= low) & (np.log(ticks) <= high)].tolist()
+
+
+def dfbeta(canvas: Canvas) -> Any:
+    fields: dict[str, Any] = canvas.numbers("pattern", "dfbeta", "dfbetas")
+    shift = fields["dfbetas"]
+    rows, cut = _strongest(canvas, np.flatnonzero(~np.isnan(shift)), shift)
+    large, states = np.abs(shift) > 1, ("Within one standard error", "More than one")
+    rows = np.sort(canvas.thin(rows, (shift, canvas.rank("term")), apart=large))
+    fields["status"] = [states[flag] for flag in large[rows].tolist()]
+    base = _lines(canvas, rows, canvas.words("term", rows), fields)
+    points = base.mark_point(filled=True, size=35, opacity=0.55).encode(
+        x=style.number(
+            alt.X, "dfbetas", "Estimate with the pattern minus without (standard errors)"
+        ),
+        tooltip=style.number_tooltips("pattern", "dfbeta", "dfbetas"),
+        **style.status(*states),
+    )
+    chart = canvas.compose([style.rule(x=0), points], 380, alt.Step(26))
+    title = style.title("Pull of each covariate pattern on the coefficients", cut)
+    return canvas.finish(chart, canvas.data(rows, fields), title)
+
+
+def sensitivity(canvas: Canvas) -> Any:
+    fields: dict[str, Any] = canvas.numbers(
+        "pattern", "estimate", "estimate_without", "percent_change"
+    )
+    fields["shown"] = change = pinned(fields["percent_change"])
+    rows, cut = _strongest(canvas, np.flatnonzero(~np.isnan(change)), change)
+    joint, states = np.isnan(fields["pattern"]), ("Without one pattern", "Without all of them")
+    rows = np.sort(canvas.thin(rows, (change, canvas.rank("term")), apart=joint))
+    fields["status"] = [states[flag] for flag in joint[rows].tolist()]
+    base = _lines(canvas, rows, canvas.words("term", rows), fields)
+    points = base.mark_point(filled=True, size=50, opacity=0.7).encode(
+        x=style.number(alt.X, "shown", "Change in the coefficient (% of its size)"),
+        tooltip=style.number_tooltips("pattern", "estimate", "estimate_without", "percent_change"),
+        **style.status(*states),
+    )
+    chart = canvas.compose([style.rule(x=0), points], 380, alt.Step(26))
+    infinite = "Infinite changes are drawn at the edge." * bool(
+        np.isinf(fields["percent_change"]).any()
+    )
+    title = style.title("Coefficients after leaving patterns out", cut, infinite)
+    return canvas.finish(chart, canvas.data(rows, fields), title)
+
+
+def scan(canvas: Canvas) -> Any:
+    table = canvas.table
+    fields: dict[str, Any] = canvas.numbers("p_value", "p_adjusted", "observed", "expected")
+    tested = np.flatnonzero(~np.isnan(fields["p_value"]))
+    place = np.zeros(len(table), int)
+    for series in np.unique(canvas.series[tested]):
+        own = tested[canvas.series[tested] == series]
+        place[own] = np.arange(len(own))
+    rows = tested[place[tested] < _MOST_FINDINGS]
+    fields["evidence"] = -np.log10(np.maximum(fields["p_adjusted"], 1e-300)) + 0.0
+    states = "Not flagged", "Flagged"
+    fields["status"] = [states[flag] for flag in table.flags("flagged")[rows].tolist()]
+    fields |= {name: canvas.words(name, rows) for name in ("segment", "suggestion")}
+    names = zip(table.labels("column", rows), table.labels("other", rows), strict=True)
+    base = _lines(canvas, rows, [a if b is None else f"{a} × {b}" for a, b in names], fields)
+
+    x = style.number(
+        alt.X, "evidence", "Evidence of misfit (−log10 of the adjusted p-value)", type="sqrt"
+    )
+    marks = style.status(*states) | ({"color": canvas.colour()} if canvas.has_models else {})
+    tips = style.tooltips({name: name for name in ("segment", "suggestion")})
+    tips += style.number_tooltips("observed", "expected", "p_value", "p_adjusted")
+    points = base.mark_point(filled=True, size=65, opacity=0.9).encode(x=x, tooltip=tips, **marks)
+    chart = canvas.compose([style.rule(x=float(-np.log10(0.05))), points], 380, alt.Step(20))
+    cut = f"The strongest {_MOST_FINDINGS} are shown." * (len(rows) < len(tested))
+    title = style.title("Columns that explain the residuals", f"Dashed: adjusted p = 0.05. {cut}")
+    return canvas.finish(chart, canvas.data(rows, fields), title)

@@ -1,0 +1,75 @@
+"""A verb's result, read back from any kind of frame for a chart or a report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dfdx import limits
+from dfdx.arrays import Array
+from dfdx.errors import DfdxError
+from dfdx.frames import open_source
+from dfdx.frames.column import Column, Kind, Label
+from dfdx.frames.labels import labels
+from dfdx.frames.source import Batch
+
+
+class Tidy:
+    def __init__(self, frame: object) -> None:
+        self.source = open_source(frame)
+        self.names = list(self.source.names)
+        self._batch: Batch | None = None
+        self._columns: dict[Label, Column] = {}
+
+    @property
+    def batch(self) -> Batch:
+        if self._batch is None:
+            most = limits.DRIVER_VALUES // len(self.names) if self.source.distributed else np.inf
+
+            def join(batches: list[Batch]) -> Batch:
+                if sum(batch.height for batch in batches) > most:
+                    raise DfdxError(
+                        f"The frame has more than {most:,} rows, the limit that a cluster may "
+                        "send to the driver. Filter it first."
+                    )
+                return batches[0].followed_by(batches[1:])
+
+            self._batch = self.source.fold(lambda batch: batch, join)
+        return self._batch
+
+    def __len__(self) -> int:
+        return self.batch.height
+
+    def kind(self, name: Label) -> Kind:
+        return self.source.kind(name)
+
+    def column(self, name: Label) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self.batch.column(name)
+        return self._columns[name]
+
+    def numbers(self, name: Label) -> Array:
+        """With NaN for null."""
+        column = self.column(name)
+        values = column.values.astype(float, copy=False)
+        return values if column.missing is None else np.where(column.missing, np.nan, values)
+
+    def flags(self, name: Label) -> Array:
+        return self.numbers(name) == 1
+
+    def labels(self, name: Label, rows: Array) -> list[Any]:
+        return labels(self.column(name)[rows])
+
+    def before(self, name: Label) -> list[Label]:
+        """The columns before the table's own first one are its `by` columns, and `model`."""
+        return self.names[: self.names.index(name)]
+
+    def captions(self, keys: Sequence[Label], rows: Array) -> list[str]:
+        """Such as "site = East, month = 2025-01-01", for each row."""
+        values = zip(*(self.labels(name, rows) for name in keys), strict=True)
+        return [
+            ", ".join(
+                f"{k} = {'(missing)' if v is None else v}" for k, v in zip(keys, row, strict=True)
+            )
+            for row in values
+        ] or [""] * len(rows)

@@ -1,0 +1,1 @@
+"""The written report, made from the tables of the verbs."""
