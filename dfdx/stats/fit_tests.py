@@ -46,8 +46,8 @@ def hosmer_lemeshow(scores: Scores, bins: int, fitted: bool) -> dict[str, Test]:
     n, observed, expected = scores.totals(scores.quantile_starts(bins))
     variance = np.maximum(expected * (1 - expected / n), 0)
     statistic = np.where(observed == expected, 0, (observed - expected) ** 2 / variance).sum()
-    variance = variance[variance > 0]
-    df = len(variance) - 2 * fitted
+    uncertain = variance > 0
+    df = int(uncertain.sum()) - 2 * fitted
     if df < 1:
         test = Test(statistic, max(df, 0), note="Too few distinct probabilities to form bins.")
         return {"hosmer_lemeshow": test, "hosmer_lemeshow_large": test}
@@ -56,20 +56,40 @@ def hosmer_lemeshow(scores: Scores, bins: int, fitted: bool) -> dict[str, Test]:
     accepted = (scipy.special.chdtri(df, 0.05) - df) * n.sum() / 1e6
     large = test._replace(p_value=scipy.stats.ncx2.sf(statistic, df, accepted))
     tests = {"hosmer_lemeshow": test, "hosmer_lemeshow_large": large}
-    if np.isfinite(statistic) and _too_sparse(variance, df):
+    if np.isfinite(statistic) and _too_sparse(n[uncertain], variance[uncertain], fitted):
         return {
             name: test.withheld(_FEW_EVENTS + " Use fewer bins.") for name, test in tests.items()
         }
     return tests
 
 
-def _too_sparse(variance: Array, df: float) -> bool:
-    """Whether so many cells are nearly empty that a chi-square statistic's tail is too heavy.
+def _too_sparse(n: Array, variance: Array, fitted: bool) -> bool:
+    """Whether nearly empty bins would make a 5% test of a right model reject too often."""
+    if (1 / variance).sum() < 0.2 * len(n):
+        return False
+    # A fit follows stray events, which in simulation lets it bear about twice the excess.
+    return _true_size(n, variance) > (0.115 if fitted else 0.066)
 
-    A cell of variance v adds about 1/v to the statistic's variance. One that is all but certain
-    to be empty seldom adds anything, so its part is capped.
-    """
-    return (variance / (variance**2 + 0.05**2)).sum() > 2.5 * df
+
+def _true_size(n: Array, variance: Array) -> float:
+    """The chance that binomial bins pass the 5% point of chi-square, by convolution on a grid."""
+    critical, steps = scipy.special.chdtri(len(n), 0.05), 400
+    sparse = variance < 20
+    dense = len(n) - sparse.sum()
+    grid = np.arange(steps) * critical / (steps - 0.5)
+    below = np.append(1.0, np.zeros(steps - 1))
+    if dense:
+        below = np.diff(scipy.special.chdtr(dense, grid + grid[1] / 2), prepend=0)
+    counts = np.arange(100)  # of the rarer outcome
+    rate = 2 * variance / n / (1 + np.sqrt(np.maximum(1 - 4 * variance / n, 0)))
+    chances = scipy.stats.binom.pmf(counts, n[sparse, None], rate[sparse, None])
+    places = (counts - (n * rate)[sparse, None]) ** 2 / variance[sparse, None] / grid[1]
+    for chance, place in zip(chances, places.clip(0, steps), strict=True):
+        # Each value is shared between its two neighbours on the grid, which keeps its mean.
+        low, share = place.astype(int), place % 1
+        one = np.bincount(np.append(low, low + 1), np.append(chance * (1 - share), chance * share))
+        below = np.convolve(below, one[:steps])[:steps]
+    return 1 - below.sum()
 
 
 def pattern_tests(fit: Fit) -> dict[str, Test]:
@@ -89,9 +109,9 @@ def pattern_tests(fit: Fit) -> dict[str, Test]:
         )
     # Sparse patterns widen Pearson's statistic, and raise the deviance by about 1/(6v) each.
     sparseness = (1 / variance).sum()
-    for name, most in (("pearson", 0.5 * df), ("deviance", 0.9 * np.sqrt(2 * df))):
+    for name, most in (("pearson", 0.5 * (df + 1)), ("deviance", 0.7 * np.sqrt(2 * df))):
         if not sparseness <= most:
-            note = "The patterns are too sparse for a chi-square distribution; see osius_rojek."
+            note = "The patterns are too sparse for a chi-square distribution."
             tests[name] = tests[name].withheld(note)
 
     tilt = 1 - 2 * p
@@ -104,6 +124,10 @@ def pattern_tests(fit: Fit) -> dict[str, Test]:
     # Osius and Rojek (1992): the normal limit of Pearson's statistic for many patterns.
     spread = 2 * (len(eta) - (1 / counts.n).sum()) + left[0]
     tests["osius_rojek"] = _normal(chi_square - df, spread) if spread else Test(note=_NOTHING_LEFT)
+    # It is centred on J - k, but one-subject patterns keep their part of k: a bias of Σh/m.
+    if spread and fit.subject_leverage.sum() > 0.3 * np.sqrt(spread):
+        note = "Too few subjects for this many coefficients: the statistic is off centre."
+        tests["osius_rojek"] = tests["osius_rojek"].withheld(note)
     tests["stukel"] = _score_test(unexplained[2:][left[2:] > 0], residual, variance)
     # le Cessie, van Houwelingen, Copas and Hosmer: Σ (y - p)² - Σ p (1 - p) over subjects.
     excess = dot(tilt, residual)
@@ -125,13 +149,19 @@ def _link(eta: Array, counts: Counts) -> Test:
     """Pregibon's test: the Wald statistic of η² in a new fit on 1, η and η²."""
     if np.ptp(eta) < 1e-8:
         return Test(note=_NOTHING_LEFT)
-    design = Design.of(eta, eta**2)
-    fit = fit_counts(design, Counts(counts.n, counts.events), start=np.array([0.0, 1.0, 0.0]))
+    counts, start = Counts(counts.n, counts.events), np.array([0.0, 1.0, 0.0])
+    fit = fit_counts(Design.of(eta, eta**2), counts, start=start)
     if fit.status[2] == "aliased":
         return Test(note=_NOTHING_LEFT)
     if fit.is_separated:
         return Test(note="Adding the squared linear predictor separates the outcomes.")
-    return _normal(fit.estimate[2], fit.se[2] ** 2)
+    test = _normal(fit.estimate[2], fit.se[2] ** 2)
+    if test.p_value < 0.05:
+        without = fit_counts(Design.of(eta), counts, start=start[:2])
+        ratio = _chi_square(max(2 * (fit.state.loglik - without.state.loglik), 0), 1)
+        if ratio.p_value > 0.05:
+            return test.withheld("Extreme patterns inflate the Wald statistic: the likelihood ratio is not significant.")
+    return test
 
 
 def score_tests(scores: Scores) -> dict[str, Test]:
