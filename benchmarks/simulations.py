@@ -145,7 +145,9 @@ def _table(head, rows):
 
 
 def _rate(given, rejected):
-    return "–" if given < RUNS / 10 else f"{100 * rejected / given:.1f}" + "*" * (given < 0.9 * RUNS)
+    return (
+        "–" if given < RUNS / 10 else f"{100 * rejected / given:.1f}" + "*" * (given < 0.9 * RUNS)
+    )
 
 
 def main():

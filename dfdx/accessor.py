@@ -1,12 +1,16 @@
 """Binds the verbs as `.logdx` on pandas, polars and Dask frames."""
 
+import importlib.util
+import sys
 from collections.abc import Callable, Iterable
+from importlib.machinery import ModuleSpec
 from types import MethodType, ModuleType
 from typing import Any
 
 import pandas as pd
 import polars as pl
-import wrapt
+
+_DASK = "dask.dataframe"
 
 
 class Logdx:
@@ -29,10 +33,37 @@ def register(verbs: Iterable[Callable[..., Any]]) -> None:
     pd.api.extensions.register_dataframe_accessor("logdx")(Logdx)
     pl.api.register_dataframe_namespace("logdx")(Logdx)
     pl.api.register_lazyframe_namespace("logdx")(Logdx)
-    wrapt.register_post_import_hook(_register_with_dask, "dask.dataframe")
+    if _DASK in sys.modules:
+        _register_with_dask()
+    else:
+        sys.meta_path.insert(0, _DaskWatcher())
 
 
-def _register_with_dask(_: ModuleType) -> None:
+def _register_with_dask() -> None:
     from dask.dataframe.extensions import register_dataframe_accessor
 
     register_dataframe_accessor("logdx")(Logdx)
+
+
+class _DaskWatcher:
+    """Registers with Dask if the user imports it later. Importing it here would take a second."""
+
+    def __init__(self) -> None:
+        self.searching = False
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name != _DASK or self.searching:
+            return None
+        self.searching = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self.searching = False
+        execute = spec.loader.exec_module
+
+        def execute_and_register(module: ModuleType) -> None:
+            execute(module)
+            _register_with_dask()
+
+        spec.loader.exec_module = execute_and_register
+        return spec

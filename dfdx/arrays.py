@@ -1,32 +1,67 @@
 """Array types, and loops over cache-sized blocks on several threads."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
-import scipy
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 T = TypeVar("T")
 
 # Smaller blocks lose more to handing over the interpreter lock than they gain from the cache.
-BLOCK = 1 << 17
+BLOCK = 1 << 18
 
 
 def in_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """Map over `items` on as many threads as polars uses, so that one setting rules both."""
-    if len(items) < 2:
+    helpers = min(pl.thread_pool_size(), len(items)) - 1
+    if helpers < 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(np.errstate(all="ignore")(work), items))
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    @np.errstate(all="ignore")
+    def drain() -> None:
+        for i in waiting:
+            results[i] = work(items[i])
+
+    # This thread works too: one that only waited on results would contend for the interpreter.
+    running = [_pool(os.getpid()).submit(drain) for _ in range(helpers)]
+    try:
+        drain()
+    finally:
+        # A helper that has not begun is not needed, so nested calls cannot wait on each other.
+        errors = [helper.exception() for helper in running if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return results
+
+
+@lru_cache(maxsize=1)
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="dfdx")
+
+
+def map_columns(work: Callable[[Any], T], columns: Sequence[Any], rows: int) -> list[T]:
+    return in_threads(work, columns) if rows > BLOCK else [work(column) for column in columns]
 
 
 def blocks(rows: int, size: int = BLOCK) -> list[slice]:
     """Slices that cover `rows`; one empty slice if there are none."""
     return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+
+
+def lanes(rows: int, size: int = BLOCK) -> list[list[slice]]:
+    """The blocks dealt out to the threads in a fixed way, so that sums come out the same twice."""
+    parts = blocks(rows, size)
+    count = min(pl.thread_pool_size(), len(parts))
+    return [parts[lane::count] for lane in range(count)]
 
 
 def map_blocks(work: Callable[[slice], T], rows: int, size: int = BLOCK) -> list[T]:
@@ -35,11 +70,9 @@ def map_blocks(work: Callable[[slice], T], rows: int, size: int = BLOCK) -> list
 
 def sum_blocks(work: Callable[[slice], Sequence[Any]], rows: int, size: int = BLOCK) -> list[Any]:
     """Add up what `work` returns for each block, holding one running total for each thread."""
-    parts = blocks(rows, size)
-    if len(parts) == 1:
-        return list(work(parts[0]))
-    lanes = min(pl.thread_pool_size(), len(parts))
-    return add_up(in_threads(lambda lane: add_up(map(work, parts[lane::lanes])), range(lanes)))
+    if rows <= size:
+        return list(work(slice(0, rows)))
+    return add_up(in_threads(lambda lane: add_up(map(work, lane)), lanes(rows, size)))
 
 
 def add_up(parts: Iterable[Sequence[Any]]) -> list[Any]:
@@ -51,23 +84,11 @@ def add_up(parts: Iterable[Sequence[Any]]) -> list[Any]:
     return total
 
 
-def sum_by(index: Array, size: int, terms: Sequence[Array | None]) -> list[Array]:
-    """For each term, its total at each of `size` indices. None counts the rows."""
-    rows = len(index)
-    if rows < 20_000:
-        return [np.bincount(index, term, size).astype(float, copy=False) for term in terms]
-    # The same sums as bincount's, but a sparse product lets other threads run.
-    ones = np.ones(rows)
-    pointers = np.arange(rows + 1, dtype=np.int32)
-    scatter = scipy.sparse.csc_array((ones, index, pointers), shape=(size, rows))
-    return [scatter @ (ones if term is None else term) for term in terms]
-
-
 def extremes(values: Array) -> tuple[Any, Any]:
     """The least and greatest of at least one value; NaN if there is a NaN."""
     if len(values) <= BLOCK:
         return values.min(), values.max()
-    found = np.array(map_blocks(lambda at: extremes(values[at]), len(values)))
+    found = np.array(map_blocks(lambda at: (values[at].min(), values[at].max()), len(values)))
     return found.min(), found.max()
 
 
@@ -90,5 +111,5 @@ def spread_sample(rows: int, size: int) -> Array:
 
 
 def dot(left: Array, right: Array) -> float:
-    """The inner product, without waking the threads of BLAS from inside our own."""
+    """The inner product. Unlike `@`, it is quick on mixed dtypes and on broadcast ones."""
     return float(np.einsum("i,i->", left, right))

@@ -172,7 +172,7 @@ def test_large_inputs_bin_exactly(shape, bins):
 @pytest.mark.parametrize("streams", [False, True])
 def test_large_weighted_rows_on_a_signed_column(streams, monkeypatch):
     if streams:
-        monkeypatch.setattr(lazy_frame, "KEPT_BYTES", 0)
+        monkeypatch.setattr(lazy_frame, "KEPT_VALUES", 0)
         monkeypatch.setattr(lazy_frame, "BATCH_ROWS", 7_000)
     data = simulate(60_000).assign(f=lambda d: d.k % 3, x=lambda d: d.x**5)
     table = run("lazy", data, "binned", "y", "p", on="x", bins=30, freq="f")

@@ -43,10 +43,7 @@ def bin_points(points: Points, rule: Rule) -> Bins:
     """Bin values that are all at hand."""
     subjects = np.add.reduceat(points.sums.get("drawn", points.sums["n"]), run_starts(points.group))
     edges = _edges(rule, subjects, lambda: points, np.dtype(float))
-    if edges:
-        nothing = {name: np.zeros(len(edges[0])) for name in points.sums}
-        points = Points.merge([points, Points(*edges, nothing)])
-    return _cut(points, rule, subjects, edges)
+    return _cut(points.including(*edges) if edges else points, rule, subjects, edges)
 
 
 def bin_rows(reader: Reader, found: Survey, score: Callable[[Rows], Scored], rule: Rule) -> Bins:
@@ -134,7 +131,7 @@ def _cut(points: Points, rule: Rule, subjects: Array, edges: tuple[Array, Array]
         assert isinstance(rule, Quantiles)
         cuts = rule.positions(points.sums["n"], starts, subjects)
     else:
-        cuts = np.searchsorted(_pairs(points.group, points.value), _pairs(*edges))
+        cuts = points.find(*edges)
         if len(cuts) > len(starts):  # a lowest edge with nothing below it opens the first bin
             cuts = cuts[cuts != starts[edges[0]]]
     is_end = np.zeros(len(points.value), bool)
@@ -145,8 +142,3 @@ def _cut(points: Points, rule: Rule, subjects: Array, edges: tuple[Array, Array]
     lower = points.value[np.maximum(first - 1, starts[group])]
     sums = {name: np.add.reduceat(term, first) for name, term in points.sums.items()}
     return Bins(group, lower, points.value[last], sums).only(sums["n"] > 0)
-
-
-def _pairs(group: Array, value: Array) -> Array:
-    """Complex numbers sort by their real part first, so one search serves all groups."""
-    return np.column_stack([group, value]).astype(float, copy=False).view(complex)[:, 0]

@@ -1,9 +1,8 @@
 """Reduce any number of rows to a few points that bin exactly as the rows would, with no full sort.
 
-Pass 1 finds the groups and samples the values. Pass 2 counts the rows in each cell of a grid,
-which shows the "hot" cells: those that hold a cut or a group's extreme. Pass 3 keeps the rows of
-hot cells, and only sums the others. No cut lies between such a sum and the next kept value, so the
-sum is added to that value.
+Pass 1 finds the groups and samples the values. Pass 2 sums the rows in each cell of a grid, which
+shows the "hot" cells: those that hold a cut or a group's extreme. Pass 3 fetches the rows of hot
+cells. No cut lies between a cold cell and the next fetched value, so its sums join that value's.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,19 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfdx.arrays import BLOCK, Array, add_up, run_starts, spread_sample, sum_blocks, sum_by
+from dfdx.arrays import Array, map_blocks, run_starts, spread_sample
 from dfdx.counts.grid import Grid, fit_grid
 from dfdx.counts.moments import Scored
-from dfdx.counts.points import Points, Quantiles
+from dfdx.counts.points import Points, Quantiles, sorting
 from dfdx.counts.reader import Reader
 from dfdx.counts.rows import Rows
+from dfdx.counts.sums import sum_blocks_by
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.frames.column import Label
 from dfdx.frames.source import Batch
 
 _SAMPLE = 1 << 14
-_CELLS_PER_BIN = 128
-_MOST_CELLS = 1 << 21
+_CACHED_CELLS = 1 << 17
+_MOST_CELLS = 1 << 20
 
 
 class Survey(NamedTuple):
@@ -83,76 +83,69 @@ def condense(
     groups = len(subjects)
     edge_group, edge_value = edges or (np.empty(0, np.int64), np.empty(0))
     bins = max(quantiles.counts(subjects).max(), len(edge_group) // groups)
-    steps = min(max(_CELLS_PER_BIN * bins, 4096), _MOST_CELLS // groups, found.rows // groups)
+    # Finer cells leave less to sort, but cost more to fill once they outgrow the cache.
+    steps = min(max(64 * bins, 4096), max(12 * bins, _CACHED_CELLS // groups))
+    steps = min(steps, _MOST_CELLS // groups, found.rows // groups)
     if found.rows < 2 * _SAMPLE or steps < 2 * bins:
-        plan, hot = _Plan(score, found.groups, Grid()), np.ones(groups, bool)
-    else:
-        plan = _Plan(score, found.groups, fit_grid(found.sample.astype(float), int(steps)))
-        hot = _hot_cells(reader, plan, quantiles)
-    hot[edge_group * plan.grid.cells + plan.grid.locate(edge_value)] = True
-    return _resolve(reader, plan, hot, edge_group, edge_value)
+        points = _fetch(reader, _Plan(score, found.groups, Grid()), np.ones(groups, bool))
+        return points.including(edge_group, edge_value)
 
-
-def _hot_cells(reader: Reader, plan: _Plan, quantiles: Quantiles) -> Array:
-    subjects = plan.groups.sums["n"]
-    size = len(subjects) * plan.grid.cells
-
-    def count(rows: Rows) -> list[Array]:
-        scored, _, cells = plan.prepare(rows)
-        return sum_blocks(
-            lambda at: sum_by(cells(at), size, [scored.at(at).mass]), len(rows), 2 * BLOCK + size
-        )
-
-    (mass,) = reader.fold(count, add_up)
-    filled = np.flatnonzero(mass > 0)
-    starts = run_starts(filled // plan.grid.cells)
-    cuts = quantiles.positions(mass[filled], starts, subjects)
-    hot = np.zeros(size, bool)
+    grid = fit_grid(found.sample.astype(float), int(steps))
+    plan = _Plan(score, found.groups, grid)
+    sums = _sum_cells(reader, plan)
+    filled = np.flatnonzero(sums["n"] > 0)
+    starts = run_starts(filled // grid.cells)
+    cuts = quantiles.positions(sums["n"][filled], starts, subjects)
+    hot = np.zeros(groups * grid.cells, bool)
     hot[filled[np.concatenate([cuts, starts, starts - 1])]] = True
-    return hot
+    hot[edge_group * grid.cells + grid.locate(edge_value)] = True
 
-
-def _resolve(reader: Reader, plan: _Plan, hot: Array, edge_group: Array, edge: Array) -> Points:
-    grid = plan.grid
+    # A cell that can hold only one value is a point already.
     hot_cells = np.flatnonzero(hot)
     sole = grid.sole_values()[hot_cells % grid.cells]
     tied = ~np.isnan(sole)
-    # Slot 2j sums the rows since hot cell j - 1; slot 2j + 1 marks the rows to keep in cell j.
-    slots = np.repeat(
-        np.arange(0, 2 * len(hot_cells) + 1, 2, dtype=np.int32),
-        np.diff(hot_cells, prepend=-1, append=len(hot) - 1),
-    )
-    slots[hot_cells[~tied]] += 1
-    size = 2 * len(hot_cells) + 1
-    empty_group = np.concatenate([edge_group, hot_cells[tied] // grid.cells])
-    empty_value = np.concatenate([edge, sole[tied]])
-
-    def gather(rows: Rows) -> tuple[list[Array], Points]:
-        scored, group, cells = plan.prepare(rows)
-
-        def block(at: slice) -> list[object]:
-            slot = slots.take(cells(at))
-            terms = list(scored.at(at).moments().values())
-            return [
-                [np.flatnonzero((slot & 1).astype(bool)) + at.start],
-                *sum_by(slot, size, terms),
-            ]
-
-        kept_rows, *totals = sum_blocks(block, len(rows), BLOCK + 2 * size)
-        kept = np.concatenate(kept_rows)
-        chosen = scored.at(kept)
-        nothing = np.zeros(len(empty_group))
-        sums = {
-            name: np.concatenate([np.ones(len(kept)) if term is None else term, nothing])
-            for name, term in chosen.moments().items()
-        }
-        values = np.concatenate([chosen.value, empty_value])
-        return totals, Points.of(np.concatenate([group[kept], empty_group]), values, sums)
-
-    totals, points = reader.fold(
-        gather, lambda parts: (add_up(t for t, _ in parts), Points.merge([p for _, p in parts]))
+    hot[hot_cells[tied]] = False
+    points = _fetch(reader, plan, hot) if hot.any() else Points.empty(list(sums))
+    points = points.including(
+        np.append(edge_group, hot_cells[tied] // grid.cells), np.append(edge_value, sole[tied])
     )
     following = np.searchsorted(points.group * grid.cells + grid.locate(points.value), hot_cells)
-    for term, total in zip(points.sums.values(), totals, strict=True):
-        np.add.at(term, following, total[:-1:2])
+    for name, term in sums.items():
+        term[hot] = 0
+        since = np.add.reduceat(term[: hot_cells[-1] + 1], np.append(0, hot_cells[:-1] + 1))
+        np.add.at(points.sums[name], following, since)
     return points
+
+
+def _sum_cells(reader: Reader, plan: _Plan) -> dict[Label, Array]:
+    size = len(plan.groups) * plan.grid.cells
+
+    def kernel(rows: Rows) -> dict[Label, Array]:
+        scored, _, cells = plan.prepare(rows)
+
+        totals = sum_blocks_by(
+            lambda at: (cells(at), list(scored.at(at).moments().values())), len(rows), size
+        )
+        return dict(zip(scored.at(slice(0)).moments(), totals, strict=True))
+
+    return reader.fold(kernel, lambda parts: {n: sum(part[n] for part in parts) for n in parts[0]})
+
+
+def _fetch(reader: Reader, plan: _Plan, hot: Array) -> Points:
+    def kernel(rows: Rows) -> Points:
+        scored, group, cells = plan.prepare(rows)
+
+        def block(at: slice) -> tuple[Array, Scored]:
+            kept = np.flatnonzero(hot.take(cells(at)))
+            return group[at][kept], scored.at(at).at(kept)
+
+        groups, parts = zip(*map_blocks(block, len(rows)), strict=True)
+        fetched = Scored(
+            *(a[0] if a[0] is None else np.concatenate(a) for a in zip(*parts, strict=True))
+        )
+        kept_group = np.concatenate(groups)
+        order = sorting(kept_group, fetched.value)
+        fetched = fetched.at(order)
+        return Points.of_sorted(kept_group[order], fetched.value, fetched.moments())
+
+    return reader.fold(kernel, Points.merge)

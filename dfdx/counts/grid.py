@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from dfdx.arrays import Array
+from dfdx.arrays import Array, dot
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ def fit_grid(sample: Array, steps: int) -> Grid:
         pivots, tied = np.full(steps, np.nan), np.zeros(steps)
         at = grid.locate(values[common])
         pivots[at], tied[at] = values[common], counts[common]
-        if tied @ mass > 4 * len(sample):
+        if dot(tied, mass) > 4 * len(sample):
             grid, mass = replace(grid, pivots=pivots), mass - tied
         # The chance that two rows share a cell that would have to be sorted.
-        return float(mass @ (mass - 1)) / len(sample) ** 2 + 1 / steps, grid
+        return dot(mass, mass - 1) / len(sample) ** 2 + 1 / steps, grid
 
     options = [candidate(np.asarray)]
     if sample[0] >= 0 and sample[-1] <= 1 and options[0][0] > 4 / steps:

@@ -6,8 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dfdx.arrays import BLOCK, Array, extremes, in_threads, map_blocks, run_starts
+from dfdx.arrays import (
+    BLOCK,
+    Array,
+    in_threads,
+    map_blocks,
+    run_starts,
+    spread_sample,
+)
+from dfdx.counts.grid import Grid
 from dfdx.frames.column import Column
+
+_STEPS = 1 << 14
 
 
 class Numbering(NamedTuple):
@@ -18,8 +28,13 @@ class Numbering(NamedTuple):
 def number_rows(columns: Sequence[Column], rows: int) -> Numbering:
     if not columns or not rows:
         return Numbering(np.zeros(rows, np.int32), np.arange(min(rows, 1)))
-    if len(columns) == 1 and columns[0].values.dtype.kind == "f" and columns[0].missing is None:
-        return _number_values(columns[0].values)
+    if columns[0].values.dtype.kind == "f" and columns[0].missing is None:
+        numbering = _number_values(columns[0].values)
+        if len(columns) == 1 or len(numbering.examples) == rows:
+            return numbering
+        if 2 * len(numbering.examples) > rows:
+            return _break_ties(numbering, columns[1:])
+        columns = [Column("", "number", numbering.codes), *columns[1:]]
     # Leading columns are the digits of one integer, until they tell nearly all rows apart.
     digits, size = [], 1
     for column in columns:
@@ -28,7 +43,7 @@ def number_rows(columns: Sequence[Column], rows: int) -> Numbering:
             break
         digits.append((codes, base))
         size *= base
-        if size > 64 * rows or (base == rows and column.values.dtype.kind == "f"):
+        if size > 64 * rows:
             break
     numbering = _number_integers(_combine(digits, size), size)
     if len(digits) == len(columns) or len(numbering.examples) == rows:
@@ -74,7 +89,7 @@ def _digit(column: Column) -> tuple[Array, int]:
             return np.zeros(len(values), np.int32), 1
         if missing is not None:
             values = np.where(missing, present[0], values)
-        low, high = map(int, extremes(values)) if values.dtype.kind != "f" else (0, 2**63)
+        low, high = map(int, column.span) if values.dtype.kind != "f" else (0, 2**63)
         if high - low < len(values) and high < 2**63:
             codes = values if low == 0 else np.subtract(values, low, dtype=np.int64)
             base = high - low + 1
@@ -90,13 +105,13 @@ def _combine(digits: Sequence[tuple[Array, int]], size: int) -> Array:
     key = np.empty(len(digits[0][0]), np.int32 if size < 2**31 else np.int64)
 
     def fill(at: slice) -> None:
-        part = key[at]
-        part[:] = digits[0][0][at]
+        part = digits[0][0][at].astype(np.uint16 if size < 2**16 else key.dtype)
         for codes, base in digits[1:]:
             part *= base
             np.add(part, codes[at], out=part, casting="unsafe", dtype=part.dtype)
+        key[at] = part
 
-    map_blocks(fill, len(key), 2 * BLOCK)
+    map_blocks(fill, len(key))
     return key
 
 
@@ -104,13 +119,24 @@ def _number_integers(key: Array, size: int) -> Numbering:
     if size > 4 * len(key) + 1024:
         return _number_values(key)
     examples = np.full(size, -1)
-    map_blocks(lambda at: examples.put(key[at], np.arange(at.start, at.stop)), len(key))
-    used = examples >= 0
-    if used.all():
+    sample = spread_sample(len(key), max(8 * size, BLOCK // 4))
+    examples[key[sample]] = sample
+    if (examples >= 0).all():
         return Numbering(key, examples)
-    dense = (np.cumsum(used) - 1).astype(key.dtype)
-    map_blocks(lambda at: dense.take(key[at], out=key[at], mode="clip"), len(key))
-    return Numbering(key, examples[used])
+    codes = np.empty_like(key)
+
+    def renumber(at: slice) -> Array:
+        """Returns the rows whose key has no example yet."""
+        part = dense.take(key[at], out=codes[at], mode="wrap")
+        return np.flatnonzero(part < 0) + at.start
+
+    while True:  # twice at most
+        used = examples >= 0
+        dense = np.where(used, np.cumsum(used) - 1, -1).astype(key.dtype)
+        rare = np.concatenate(map_blocks(renumber, len(key)))
+        if not len(rare):
+            return Numbering(codes, examples[used])
+        examples[key[rare]] = rare
 
 
 def _number_values(values: Array) -> Numbering:
@@ -118,13 +144,7 @@ def _number_values(values: Array) -> Numbering:
     if values.dtype.kind == "f":
         values = values.astype(float, copy=False)
     if rows > BLOCK and has_many_ties([Column("", "number", values)], rows):
-        # Hashing beats sorting when there are few distinct values.
-        halves = in_threads(pd.factorize, np.array_split(values, 2))
-        distinct = np.unique(np.concatenate([found for _, found in halves]))
-        key = np.concatenate(
-            [np.searchsorted(distinct, found).astype(np.int32)[codes] for codes, found in halves]
-        )
-        return _number_integers(key, len(distinct))
+        return _number_integers(*_tied_key(values))
     order = np.argsort(values)
     starts = run_starts(values[order])
     codes = np.empty(rows, np.int64)
@@ -133,6 +153,32 @@ def _number_values(values: Array) -> Numbering:
         return Numbering(codes, order)
     codes[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=rows))
     return Numbering(codes, order[starts])
+
+
+def _tied_key(values: Array) -> tuple[Array, int]:
+    """Integers in the order of values that repeat a lot, and a bound on them, with no sort."""
+    sample = values[spread_sample(len(values), _STEPS)].astype(float)
+    low, high = sample.min(), sample.max()
+    if values.dtype.kind == "f" and 0 < high - low < np.inf:
+        # Rounded numbers usually each get a step of a fine grid to themselves.
+        grid = Grid(_STEPS, low=low - (high - low) / 2, scale=_STEPS / 2 / (high - low))
+        key, owner = np.empty(len(values), np.int32), np.full(_STEPS, np.nan)
+        owner[grid.locate(sample)] = sample
+
+        def place(at: slice) -> Array:
+            key[at] = step = grid.locate(values[at])
+            return np.flatnonzero(owner.take(step) != values[at]) + at.start
+
+        if (owner[grid.locate(sample)] == sample).all():
+            unseen = np.concatenate(map_blocks(place, len(values)))
+            free = np.isnan(owner[key[unseen]]).all()
+            owner[key[unseen]] = values[unseen]
+            if free and (owner[key[unseen]] == values[unseen]).all():
+                return key, _STEPS
+    halves = in_threads(pd.factorize, np.array_split(values, 2))
+    distinct = np.unique(np.concatenate([found for _, found in halves]))
+    ranks = [np.searchsorted(distinct, found).astype(np.int32)[codes] for codes, found in halves]
+    return np.concatenate(ranks), len(distinct)
 
 
 def has_many_ties(columns: Sequence[Column], rows: int) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dfdx.arrays import extremes
+from dfdx.arrays import map_blocks
 from dfdx.counts.audit import Audit
 from dfdx.counts.values import SWAPPED, parse_number
 from dfdx.errors import DfdxError, listing
@@ -33,7 +33,9 @@ def read_events(column: Column, event: object, audit: Audit) -> Column:
     else:
         seen = _distinct_numbers(column)
         hits = [value for value in seen if _meaning(value) in wanted]
-        is_event = column.values == hits[0] if hits else np.zeros(len(column.values), bool)
+        is_event, values = np.zeros(len(column.values), bool), column.values
+        if hits:
+            map_blocks(lambda at: np.equal(values[at], hits[0], out=is_event[at]), len(values))
     audit.outcomes |= {_meaning(value): value for value in seen}
     if len(audit.outcomes) > 2:
         verify_coding(column.name, event, audit.outcomes)
@@ -44,7 +46,7 @@ def _distinct_numbers(column: Column) -> list[object]:
     values = column.present()
     if not len(values):
         return []
-    low, high = (value.item() for value in extremes(values))
+    low, high = (value.item() for value in column.span)
     adjacent = values.dtype.kind != "f" and high - low <= 1
     if adjacent or ((values == low) | (values == high)).all():
         return [low, high]

@@ -1,6 +1,6 @@
 """Sums in order of value, and where quantile cuts fall among them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,21 +23,42 @@ class Points:
     sums: dict[Label, Array]
 
     @staticmethod
-    def of(group: Array, value: Array, sums: Sums) -> "Points":
-        order = np.argsort(value)
-        if (last := group.max(initial=0)) > 0:
-            narrow = group.astype(np.min_scalar_type(last))  # lets numpy sort by radix
-            order = order[np.argsort(narrow[order], kind="stable")]
-        group, value = group[order], value[order]
-        terms = [
-            np.ones(len(order)) if term is None else term[order].astype(float, copy=False)
-            for term in sums.values()
-        ]
+    def empty(names: Sequence[Label]) -> "Points":
+        return Points(np.empty(0, int), np.empty(0), {name: np.empty(0) for name in names})
+
+    @staticmethod
+    def of(group: Array, value: Array, sums: Mapping[Label, Array]) -> "Points":
+        order = sorting(group, value)
+        return Points.of_sorted(group[order], value[order], {n: t[order] for n, t in sums.items()})
+
+    @staticmethod
+    def of_sorted(group: Array, value: Array, sums: Sums) -> "Points":
+        terms = [np.ones(len(value)) if t is None else t.astype(float) for t in sums.values()]
         starts = run_starts(group, value)
-        if len(starts) < len(order):
+        if len(starts) < len(value):
             group, value = group[starts], value[starts]
             terms = [np.add.reduceat(term, starts) for term in terms]
         return Points(group, value, dict(zip(sums, terms, strict=True)))
+
+    def find(self, group: Array, value: Array) -> Array:
+        """The position of each (group, value), or where it would go."""
+        return np.searchsorted(_pairs(self.group, self.value), _pairs(group, value))
+
+    def including(self, group: Array, value: Array) -> "Points":
+        """With a point, empty if need be, at each of these."""
+        if not len(group):
+            return self
+        new = Points.of(group, value, {})
+        at = self.find(new.group, new.value)
+        known = (np.append(self.value, np.nan)[at] == new.value) & (
+            np.append(self.group, -1)[at] == new.group
+        )
+        at = at[~known]
+        return Points(
+            np.insert(self.group, at, new.group[~known]),
+            np.insert(self.value, at, new.value[~known]),
+            {name: np.insert(term, at, 0) for name, term in self.sums.items()},
+        )
 
     @staticmethod
     def merge(parts: Sequence["Points"]) -> "Points":
@@ -46,6 +67,27 @@ class Points:
             np.concatenate([part.value for part in parts]),
             {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums},
         )
+
+
+def sorting(group: Array, value: Array) -> Array:
+    """The order of the rows by group, and then by value."""
+    if not (last := group.max(initial=0)):
+        return np.argsort(value)
+    # The group's bits ahead of the value's leading ones nearly always give the order in one sort.
+    spare = int(last).bit_length()
+    key = value.view(np.uint64) >> spare | group.astype(np.uint64) << (64 - spare)
+    order = np.argsort(key)
+    ordered = value[order]
+    if np.isin(np.flatnonzero(ordered[1:] < ordered[:-1]) + 1, run_starts(group[order])).all():
+        return order
+    narrow = group.astype(np.min_scalar_type(last))  # lets numpy sort by radix
+    order = np.argsort(value)
+    return order[np.argsort(narrow[order], kind="stable")]
+
+
+def _pairs(group: Array, value: Array) -> Array:
+    """Complex numbers sort by their real part first, so one search serves all groups."""
+    return np.column_stack([group, value]).astype(float, copy=False).view(complex)[:, 0]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dfdx.arrays import BLOCK, Array, in_threads
+from dfdx.arrays import Array
 from dfdx.counts.audit import Audit
 from dfdx.counts.outcome import read_events
 from dfdx.counts.values import SWAPPED, as_counts, as_weights
@@ -60,9 +60,7 @@ class Layout:
 
     def decode(self, batch: Batch, whole: bool = False) -> tuple[Rows, Audit]:
         audit = Audit()
-        names = self.names
-        read = in_threads(batch.column, names) if batch.height > BLOCK else map(batch.column, names)
-        raw = dict(zip(names, read, strict=True))
+        raw = batch.columns(self.names)
         counting = self._decode_counting(raw, audit)
         columns = {
             name: decoder(raw[name], audit) if decoder else raw[name]

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dfdx.arrays import Array, sum_by
+from dfdx.arrays import Array, run_starts
 from dfdx.counts.ordering import number_rows
 from dfdx.counts.points import Quantiles
+from dfdx.counts.sums import sum_by
 from dfdx.counts.values import as_numbers, parse_number
 from dfdx.frames.column import Column
 from dfdx.frames.labels import labels
@@ -56,36 +57,57 @@ def segment(column: Column, n: Array, bins: int) -> Segments | str:
     """The column's cells, for rows of `n` subjects; or the reason that it has none."""
     from_text = _spells_numbers(column)
     column = as_numbers(column) if from_text else column
+    if column.missing is not None and column.missing.all():
+        return "it is empty"
+    if column.coded or column.kind == "boolean":
+        found = _of_levels(column, n)
+    else:
+        found = _of_values(column, n, bins, from_text)
+    return "it is constant" if isinstance(found, Segments) and len(found.n) < 2 else found
+
+
+def _of_levels(column: Column, n: Array) -> Segments | str:
     codes, examples = number_rows([column], len(n))
     (mass,) = sum_by(codes, len(examples), [n])
     distinct = len(examples) - (column.missing is not None)
-    if len(examples) < 2:
-        return "it is constant"
-    if column.coded or column.kind == "boolean":
-        if distinct > MOST_LEVELS or distinct > max(_MOST_VALUES, mass[:distinct].sum() / 3):
-            return "it looks like an id or free text"
-        levels = labels(column[examples[:distinct]])
-        return Segments(column, codes, mass, levels, levels, None)
+    if distinct > MOST_LEVELS or distinct > max(_MOST_VALUES, mass[:distinct].sum() / 3):
+        return "it looks like an id or free text"
+    levels = labels(column[examples[:distinct]])
+    return Segments(column, codes, mass, levels, levels, None)
 
-    values = column.values[examples[:distinct]].astype(float)
+
+def _of_values(column: Column, n: Array, bins: int, from_text: bool) -> Segments | str:
+    present, sizes = column.present(), n if column.missing is None else n[~column.missing]
+    order = None if sizes.max() == 1 else np.argsort(present)
+    ordered = np.sort(present) if order is None else present[order]
+    first = run_starts(ordered)
+    mass = (
+        np.diff(first, append=len(ordered))
+        if order is None
+        else np.add.reduceat(sizes[order], first)
+    )
+    distinct = replace(column, values=ordered[first], missing=None)
+    values = distinct.values.astype(float, copy=False)
     if np.isinf(values[[0, -1]]).any():
         return "it has infinite values"
-    if column.kind == "number" and _is_id(column, values, mass[:distinct]):
+    if column.kind == "number" and _is_id(column, values, mass):
         return "it looks like an id"
-    ends = np.arange(distinct)
-    if distinct > _MOST_VALUES:
-        present = mass[:distinct]
-        cuts = Quantiles(bins).positions(present, np.zeros(1, int), present.sum(keepdims=True))
+    ends = np.arange(len(values))
+    if len(values) > _MOST_VALUES:
+        cuts = Quantiles(bins).positions(mass, np.zeros(1, int), mass.sum(keepdims=True))
         # A value as common as a whole cell, such as zero, gets a cell to itself.
-        common = cuts[present[cuts] * bins > present.sum()]
-        ends = np.unique(np.concatenate([cuts, common[common > 0] - 1, [distinct - 1]]))
+        common = cuts[mass[cuts] * bins > mass.sum()]
+        ends = np.unique(np.concatenate([cuts, common[common > 0] - 1, ends[-1:]]))
     starts = np.append(0, ends[:-1] + 1)
-    sizes = np.append(ends - starts + 1, len(examples) - distinct)
-    cell = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
-    totals = np.bincount(cell, mass)
-    centres = np.add.reduceat((values - values[0]) * mass[:distinct], starts) / totals[: len(ends)]
-    first, last = labels(column[examples[starts]]), labels(column[examples[ends]])
-    return Segments(column, cell[codes], totals, first, last, centres, from_text)
+    totals = np.add.reduceat(mass, starts).astype(float)
+    centres = np.add.reduceat((values - values[0]) * mass, starts) / totals
+    codes = np.zeros(len(n), np.int8)
+    for cut in distinct.values[ends[:-1]]:
+        codes += (column.values > cut).view(np.int8)
+    if column.missing is not None:
+        codes[column.missing], totals = len(ends), np.append(totals, n[column.missing].sum())
+    lows, highs = labels(distinct[starts]), labels(distinct[ends])
+    return Segments(column, codes, totals, lows, highs, centres, from_text)
 
 
 def _spells_numbers(column: Column) -> bool:
@@ -100,6 +122,6 @@ def _spells_numbers(column: Column) -> bool:
 
 def _is_id(column: Column, values: Array, mass: Array) -> bool:
     """Whole numbers that never repeat, and that run on or are named like an id."""
-    if len(values) <= _MOST_VALUES or mass.max() > 1 or (values % 1).any():
+    if len(values) <= _MOST_VALUES or mass.max() > 1 or values[1] % 1 or (values % 1).any():
         return False
     return values[-1] - values[0] < 2 * len(values) or bool(_ID_NAME.search(str(column.name)))

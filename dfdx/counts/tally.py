@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dfdx.arrays import BLOCK, Array, in_threads, run_starts, sum_blocks, sum_by
+from dfdx.arrays import Array, run_starts
 from dfdx.counts.ordering import has_many_ties, members, number_rows
 from dfdx.counts.reader import Reader, rows_changed
 from dfdx.counts.rows import Rows
+from dfdx.counts.sums import sum_by
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Batch
@@ -34,7 +35,7 @@ class Tally:
 
     @cached_property
     def columns(self) -> dict[Label, Column]:
-        return {name: self.keys.column(name) for name in self.keys.series}
+        return self.keys.columns(list(self.keys.series))
 
     def locate(self, rows: Rows) -> Array:
         """For each of the rows, the position of its key."""
@@ -94,7 +95,7 @@ def tally_rows(rows: Rows, names: Sequence[Label], sums: Sums, exact: bool = Tru
 
 
 def tally_batch(batch: Batch, names: Sequence[Label], sums: Sums, exact: bool = True) -> Tally:
-    return _count(batch, None, [batch.column(name) for name in names], sums, batch.height, exact)[0]
+    return _count(batch, None, list(batch.columns(names).values()), sums, batch.height, exact)[0]
 
 
 def merge_tallies(parts: list[Tally], exact: bool = True, size_limit: int | None = None) -> Tally:
@@ -150,22 +151,21 @@ def _count(
     elif size == 1:
         totals = [np.array([rows if t is None else t.sum()], float) for t in sums.values()]
     else:
-        index = codes
-        totals = sum_blocks(
-            lambda at: sum_by(index[at], size, [t if t is None else t[at] for t in sums.values()]),
-            rows,
-            max(BLOCK, size),
-        )
+        totals = sum_by(codes, size, list(sums.values()))
 
-    def pick(column: Column) -> object:
-        positions = examples if kept is None else kept[examples]
+    names = [column.name for column in columns]
+    positions = examples if kept is None else kept[examples]
+    if isinstance(positions, slice):
+        picked = {name: batch.series[name] for name in names}
+    else:
+        picked = dict(batch.take(names, positions).series)
+    for column in columns:
         if column.missing is not None:  # NaN and blank text become a plain null
-            positions = np.arange(rows) if isinstance(positions, slice) else positions
-            positions = np.where(column.missing[examples], -1, positions)
-        return batch.pick(column.name, positions)
-
-    picked = in_threads(pick, columns) if size > BLOCK else map(pick, columns)
-    keys = type(batch)(dict(zip((column.name for column in columns), picked, strict=True)), size)
+            at = np.arange(rows) if isinstance(positions, slice) else positions
+            picked[column.name] = batch.pick(
+                column.name, np.where(column.missing[examples], -1, at)
+            )
+    keys = type(batch)(picked, size)
     tally = Tally(keys, dict(zip(sums, totals, strict=True)))
     if codes is None:
         tally.columns = {column.name: column for column in columns}

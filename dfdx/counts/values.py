@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dfdx.arrays import Array, extremes
+from dfdx.arrays import Array
 from dfdx.counts.audit import Audit
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.column import Column, number_column
@@ -47,8 +47,7 @@ def _refuse(column: Column, audit: Audit, bad: Array, what: str, advice: str) ->
 
 def as_probabilities(column: Column, audit: Audit) -> Column:
     column = as_numbers(column)
-    present = column.present()
-    low, high = extremes(present) if len(present) else (0, 0)
+    low, high = column.span
     if low >= 0 and high <= 1:
         return column
     advice = "Are they log-odds or percentages? Convert them to probabilities."
@@ -57,7 +56,7 @@ def as_probabilities(column: Column, audit: Audit) -> Column:
 
 
 def as_finite(column: Column, audit: Audit) -> Column:
-    if column.values.dtype.kind != "f" or np.isfinite(column.values.sum()):
+    if column.values.dtype.kind != "f" or np.isfinite(column.span).all():
         return column
     advice = "Replace infinite values, or make them null to leave their rows out."
     return _refuse(column, audit, np.isinf(column.values), "that cannot be used", advice)

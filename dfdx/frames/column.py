@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from dfdx.arrays import Array
+from dfdx.arrays import Array, extremes
 
 Label: TypeAlias = Hashable
 # "text" has its levels in code-point order; "category" has an order of its own.
@@ -33,11 +34,19 @@ class Column:
         return self.kind in ("text", "category")
 
     def __getitem__(self, rows: Array | slice) -> "Column":
+        if isinstance(rows, slice) and rows.indices(len(self.values)) == (0, len(self.values), 1):
+            return self
         missing = None if self.missing is None else any_or_none(self.missing[rows])
         return replace(self, values=self.values[rows], missing=missing)
 
     def present(self) -> Array:
         return self.values if self.missing is None else self.values[~self.missing]
+
+    @cached_property
+    def span(self) -> tuple[Any, Any]:
+        """The least and greatest value present, or zeros if there is none."""
+        present = self.present()
+        return extremes(present) if len(present) else (np.int8(0), np.int8(0))
 
     def used_codes(self) -> Array:
         used = np.zeros(len(self.levels), bool)
@@ -51,9 +60,10 @@ def any_or_none(mask: Array) -> Array | None:
 
 def number_column(name: Label, values: Array, null: Array | None = None) -> Column:
     """A column of numbers or booleans, in which NaN is missing like null."""
-    if values.dtype.kind == "f" and len(values) and np.isnan(values.min()):
-        null = np.isnan(values) if null is None else null | np.isnan(values)
-    return Column(name, "boolean" if values.dtype == bool else "number", values, null)
+    column = Column(name, "boolean" if values.dtype == bool else "number", values, null)
+    if values.dtype.kind != "f" or not np.isnan(column.span[0]):
+        return column
+    return replace(column, missing=np.isnan(values) if null is None else null | np.isnan(values))
 
 
 def coded_column(

@@ -14,8 +14,8 @@ from dfdx.frames.source import Batch, Prepare, Schema, Source, Table, merge_stre
 T = TypeVar("T")
 
 BATCH_ROWS = 1 << 20
-# An input up to this size is kept after its first pass, so that its plan runs only once.
-KEPT_BYTES = 192 << 20
+# An input up to this size is read into memory, so that its plan runs only once.
+KEPT_VALUES = 24_000_000
 
 
 class LazySource(Source):
@@ -37,19 +37,14 @@ class LazySource(Source):
         """Run the plan. Afterwards `kept` holds its rows if they are few enough."""
         if self.kept is not None:
             return iter([self.kept])
-        stream = iter(self.frame.collect_batches(chunk_size=BATCH_ROWS))
-        if self._streams:
-            return stream
-        held, size = [pl.DataFrame(schema=self.schema)], 0.0
-        for frame in stream:
-            held.append(frame)
-            size += frame.estimated_size()
-            if size > KEPT_BYTES:
-                self._streams = True
-                return chain((held.pop(0) for _ in range(len(held))), stream)
-        self.kept = pl.concat(held, rechunk=True)
-        self.whole = as_batch(self.kept)
-        return iter([self.kept])
+        if not self._streams:
+            most = KEPT_VALUES // max(len(self.names), 1)
+            first = self.frame.head(most + 1).collect(engine="streaming")
+            if first.height <= most:
+                self.kept, self.whole = first, as_batch(first)
+                return iter([first])
+            self._streams = True
+        return iter(self.frame.collect_batches(chunk_size=BATCH_ROWS))
 
     def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
         frames = self.frames()

@@ -113,8 +113,12 @@ class PandasBatch(Batch):
         series = self.series[name]
         if isinstance(rows, slice):
             values = series.array[rows]
+        elif len(rows) and rows.min() < 0:
+            values = series.array.take(rows, allow_fill=True)
+        elif isinstance(series.dtype, np.dtype):
+            values = series.to_numpy()[rows]
         else:
-            values = series.array.take(rows, allow_fill=bool(len(rows) and rows.min() < 0))
+            values = series.array.take(rows)
         return pd.Series(values, dtype=series.dtype, copy=False)
 
     def times(self, name: Label, ticks: Array) -> Any:

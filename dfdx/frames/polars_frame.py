@@ -1,7 +1,7 @@
 """polars DataFrames."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -68,6 +68,12 @@ class PolarsBatch(Batch):
         if len(rows) and rows.min() < 0:
             return series.gather(pl.Series(rows).set(pl.Series(rows < 0), None))
         return series.gather(rows)
+
+    def take(self, names: Sequence[Label], rows: Array) -> Self:
+        if not names or not len(rows) or rows.min() < 0:
+            return super().take(names, rows)
+        taken = pl.DataFrame([self.series[name] for name in names])[rows]  # on all threads
+        return type(self)(dict(zip(names, taken.get_columns(), strict=True)), len(rows))
 
     def times(self, name: Label, ticks: Array) -> Any:
         whole = pl.Series(ticks.round(), nan_to_null=True).cast(pl.Int64)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
-from dfdx.arrays import Array
+from dfdx.arrays import Array, map_columns
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.column import Column, Kind, Label
 
@@ -50,7 +50,11 @@ class Batch(ABC):
     def chain(series: Sequence[Any]) -> Any: ...
 
     def take(self, names: Sequence[Label], rows: Array) -> Self:
-        return type(self)({name: self.pick(name, rows) for name in names}, len(rows))
+        picked = map_columns(lambda name: self.pick(name, rows), names, len(rows))
+        return type(self)(dict(zip(names, picked, strict=True)), len(rows))
+
+    def columns(self, names: Sequence[Label]) -> dict[Label, Column]:
+        return dict(zip(names, map_columns(self.column, names, self.height), strict=True))
 
     def followed_by(self, others: Sequence["Batch"]) -> Self:
         batches = [self, *others]

@@ -1,4 +1,7 @@
-"""Some rows of a design matrix, and the products that fitting needs."""
+"""Some rows of a design matrix, and the products that fitting needs.
+
+Products with a small result use `np.dot`, since `@` would hold the interpreter lock for them.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +32,7 @@ class Block:
     def totals(self, values: Array) -> Array:
         """X'r; for a matrix with a row for each r, a column for each."""
         result = np.empty((self.width, *values.shape[:-1]))
-        result[self.dense_at] = self.dense @ values.T
+        result[self.dense_at] = np.dot(self.dense, values.T)
         if self.sparse is not None:
             result[self.sparse_at] = self.sparse.T @ values.T
         return result
@@ -47,7 +50,7 @@ class Block:
         root = np.sqrt(weights)
         scaled = self.dense * root
         result = np.empty((self.width, self.width))
-        result[self.dense_at[:, None], self.dense_at] = scaled @ scaled.T
+        result[self.dense_at[:, None], self.dense_at] = np.dot(scaled, scaled.T)
         if self.sparse is not None:
             weighted = self.sparse.multiply(weights[:, None]).tocsr().T
             cross = weighted @ self.dense.T

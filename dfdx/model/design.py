@@ -11,7 +11,7 @@ import scipy
 from dfdx.arrays import Array
 from dfdx.model.block import Block
 
-_BLOCK_VALUES = 1 << 19
+_BLOCK_VALUES = 3 << 17
 
 
 class Lookup(NamedTuple):

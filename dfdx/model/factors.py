@@ -78,6 +78,10 @@ def evaluate_factor(
         hint = f" Note that {listing(text)} holds text." if text else ""
         reason = str(error).rstrip(".")
         raise DfdxError(f"The term {name} cannot be computed: {reason}.{hint}") from error
+    if bare is not None and inputs[bare].kind == "number":
+        low, high = inputs[bare].span
+        if 1e-100 < max(-float(low), float(high)) < 1e100:
+            return factor
     _require_usable(name, factor, len(next(iter(inputs.values())).values), n)
     return factor
 

@@ -15,6 +15,7 @@ from dfdx.model.firth import maximise_penalised
 from dfdx.model.newton import (
     Counts,
     Drift,
+    Start,
     State,
     binomial_terms,
     first_guess,
@@ -173,13 +174,15 @@ def fit_counts(
     full = find_basis(design)
     if not design.height:
         return Fit(counts, full, full, slice(None), _NO_PATTERNS)
-    beta = first_guess(full, counts) if start is None else full.working(start)
+    guess = first_guess(full, counts) if start is None else Start(full.working(start))
     if method == "firth":
-        return Fit(counts, full, full, slice(None), maximise_penalised(full, counts, beta), True)
+        return Fit(
+            counts, full, full, slice(None), maximise_penalised(full, counts, guess.beta), True
+        )
 
     # Set drifting patterns aside until the others have a finite fit.
     basis, active = full, np.arange(design.height)
-    found = maximise(full, counts, beta)
+    found = maximise(full, counts, guess)
     while isinstance(found, Drift):
         active = active[~found.drifting]
         basis, found = _refit(design, counts, active, basis.coefficients(found.beta))
@@ -210,6 +213,6 @@ def _refit(
     if not len(rows):
         return basis, _NO_PATTERNS
     try:
-        return basis, maximise(basis, part, basis.working(start), exists)
+        return basis, maximise(basis, part, Start(basis.working(start)), exists)
     except DfdxError:  # the start was fitted to other rows, and may be absurd for these
         return basis, maximise(basis, part, first_guess(basis, part), exists)

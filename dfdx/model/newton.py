@@ -35,6 +35,12 @@ class State(NamedTuple):
     loglik: float
     score: Array
     information: Array
+    borrowed: bool = False  # whether the information is that of a nearby point
+
+
+class Start(NamedTuple):
+    beta: Array
+    information: Array | None = None  # a rough one, if there is any
 
 
 class Drift(NamedTuple):
@@ -69,16 +75,20 @@ def binomial_terms(eta: Array, n: Array, events: Array) -> tuple[float, Array, A
     return loglik, surprises - sign * unlikely, unlikely * likely
 
 
-def evaluate(basis: Basis, counts: Counts, beta: Array) -> State:
+def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = None) -> State:
+    """The information is most of the work, so a step that can make do with an old one borrows it."""
     eta = np.empty(basis.design.height)
 
     def work(block: Block, at: slice) -> list[object]:
         part = counts[at]
         eta[at] = linear_predictor(block, beta, part)
         loglik, residual, variance = binomial_terms(eta[at], part.n, part.events)
-        return [loglik, block.totals(residual), block.gram(variance)]
+        return [loglik, block.totals(residual), block.gram(variance) if borrow is None else 0]
 
-    return State(beta, eta, *basis.sum(work))
+    loglik, score, information = basis.sum(work)
+    return State(
+        beta, eta, loglik, score, information if borrow is None else borrow, borrow is not None
+    )
 
 
 def solve(information: Array, score: Array) -> Array:
@@ -94,7 +104,7 @@ def solve(information: Array, score: Array) -> Array:
     return step
 
 
-def first_guess(basis: Basis, counts: Counts) -> Array:
+def first_guess(basis: Basis, counts: Counts) -> Start:
     """The overall event rate; for many patterns, the fit to a sample of them."""
     design, beta = basis.design, np.zeros(basis.design.width)
     rows = spread_sample(design.height, SAMPLE_ROWS)
@@ -105,21 +115,21 @@ def first_guess(basis: Basis, counts: Counts) -> Array:
         beta[design.intercept] -= 0 if sample.offset is None else np.median(sample.offset)
     start = beta[basis.kept]
     if sample is counts:
-        return start
+        return Start(start)
     # A slight pull towards the start keeps levels that are rare or absent in the sample finite.
-    small = basis.on(design.take(rows))
+    small = basis.on(design.take(rows).gathered())
     state = best = evaluate(small, sample, start)
     pull = np.diag(0.25 * _typical_squares(small))
     for _ in range(8):
         score = state.score - pull @ (state.beta - start)
         step = solve(state.information + pull, score)
-        if step @ score < 1:
-            return state.beta + step
+        if step @ score < len(start):  # within the sample's own noise
+            return Start(state.beta + step, (state.information + pull) * design.height / len(rows))
         state = evaluate(small, sample, state.beta + step)
         if not state.loglik > best.loglik:
             break
         best = state
-    return best.beta
+    return Start(best.beta)
 
 
 def _typical_squares(basis: Basis) -> Array:
@@ -135,39 +145,52 @@ def _typical_squares(basis: Basis) -> Array:
     return np.where(filled > 0, squares / filled, 1.0)
 
 
-def maximise(basis: Basis, counts: Counts, start: Array, exists: bool = False) -> State | Drift:
+def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -> State | Drift:
     """Climb to the maximum, or report the drift that hints there is none, unless one `exists`.
 
     Convergence proves that there is no separation: under separation, every Newton step moves
     some linear predictor by at least 1.
     """
-    state, quiet = evaluate(basis, counts, start), False
+    rows = basis.design.height
+    large = rows >= 2 * SAMPLE_ROWS
+    state, quiet = evaluate(basis, counts, *start), False
     for steps in range(_MOST_STEPS):
         step = solve(state.information, state.score)
-        if step @ state.score < _SETTLED**2 * len(state.eta):
-            beta = state.beta + step
-            eta = basis.map(lambda block, at: linear_predictor(block, beta, counts[at]))  # noqa: B023
-            if _largest_change(eta, state.eta) < _SETTLED:
-                return state._replace(beta=beta, eta=eta)
-        previous, (state, full) = state, _climb(basis, counts, state, step)
-        change = _largest_change(state.eta, previous.eta) if full else np.inf
+        size = np.sqrt(abs(step @ state.score) / rows)  # about the typical move
+        if size < _SETTLED and not state.borrowed:
+            final = _moved(basis, counts, state, step)
+            if _within(final.eta - state.eta, final.eta, _SETTLED * (30 if large else 1)):
+                return final
+        borrow = large and not state.borrowed and 1e-5 < size < 1e-2
+        previous, (state, move, whole) = state, _climb(basis, counts, state, step, borrow)
+        if previous.borrowed:
+            continue
         # Two small steps in a row leave only rounding error, however ill-conditioned the fit.
-        if quiet and change < 1e-5:
+        small = whole and not state.borrowed and _within(move, state.eta, 1e-5)
+        if small and quiet:
             return state
-        quiet = change < 1e-5
-        if not exists and steps >= 2 and not quiet:
-            move = state.eta - previous.eta
-            limit = 0.02 if steps < 30 else np.inf
-            if np.abs(move).max() > 0.5 and _against(move, counts).max() < limit:
-                drifting = _against(move, counts) < -0.05
-                if drifting.any():
-                    return Drift(state.beta, drifting)
+        quiet = small
+        if not exists and (steps >= 2 or large) and _reach(move) > 0.5:
+            against = _against(move, counts)
+            if (against.max() < 0.05 or steps >= 30) and against.min() < -0.1:
+                return Drift(state.beta, against < -0.1)
     raise not_converged()
 
 
-def _largest_change(eta: Array, before: Array) -> float:
-    change = np.abs(eta - before)
-    return float((change / np.maximum(np.abs(eta), 1)).max() if change.max() < 1 else 1)
+def _moved(basis: Basis, counts: Counts, state: State, step: Array) -> State:
+    beta = state.beta + step
+    eta = basis.map(lambda block, at: linear_predictor(block, beta, counts[at]))
+    return state._replace(beta=beta, eta=eta)
+
+
+def _reach(move: Array) -> float:
+    return float(max(move.max(), -move.min()))
+
+
+def _within(move: Array, eta: Array, tolerance: float) -> bool:
+    """The tolerance is relative for extreme log-odds, whose rounding error is as large."""
+    reach = _reach(move)
+    return reach < tolerance or (reach < 1 and _reach(move / (1 + np.abs(eta))) < tolerance)
 
 
 def _against(move: Array, counts: Counts) -> Array:
@@ -175,16 +198,18 @@ def _against(move: Array, counts: Counts) -> Array:
     return np.where(counts.events == 0, move, np.where(counts.events == counts.n, -move, abs(move)))
 
 
-def _climb(basis: Basis, counts: Counts, state: State, step: Array) -> tuple[State, bool]:
-    """Take the step, shortened until it does no harm. Also says whether it was taken whole."""
+def _climb(
+    basis: Basis, counts: Counts, state: State, step: Array, borrow: bool
+) -> tuple[State, Array, bool]:
+    """Take the step, shortened until it does no harm. Also gives the move, and if it was whole."""
     for attempt in range(60):
-        new = evaluate(basis, counts, state.beta + step)
+        new = evaluate(basis, counts, state.beta + step, state.information if borrow else None)
         move = new.eta - state.eta
-        harm = 0.0 if np.abs(move).max() < _LONGEST_MOVE else _against(move, counts).max()
+        harm = 0.0 if _reach(move) < _LONGEST_MOVE else _against(move, counts).max()
         # A long move can help the many while throwing a rare level to where its weight is lost.
         thrown = harm > _LONGEST_MOVE and _against(new.eta, counts).max() > 30
         thrown = thrown and _against(new.eta, counts).max() > _against(state.eta, counts).max()
         if new.loglik >= state.loglik - 1e-11 * abs(state.loglik) and not thrown:
-            return new, attempt == 0
+            return new, move, attempt == 0
         step = step * (min(0.5, _LONGEST_MOVE / harm) if 0 < harm < np.inf else 0.5)
     raise not_converged()

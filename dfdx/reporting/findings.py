@@ -65,7 +65,9 @@ def scan_counts(row: dict[Any, Any]) -> str:
 
 def _small_gap(segment: dict[Any, Any], whole: dict[Any, Any]) -> bool:
     """Whether observed over expected odds in the segment are close to those elsewhere."""
-    inside, total = (np.array([r["n"], r["observed"], r["expected"]], float) for r in (segment, whole))
+    inside, total = (
+        np.array([r["n"], r["observed"], r["expected"]], float) for r in (segment, whole)
+    )
     here, elsewhere = (o * (n - e) / (e * (n - o)) for n, o, e in (inside, total - inside))
     return bool(abs(np.log(here / elsewhere)) < np.log1p(MATTERS))
 

@@ -9,13 +9,17 @@ import numpy as np
 import vl_convert
 from markupsafe import Markup
 
-from dfdx.arrays import Array
+from dfdx.arrays import Array, in_threads
 from dfdx.charts import draw
 from dfdx.charts.influence import PANELS
 from dfdx.frames.column import Label
 from dfdx.frames.tidy import Tidy
 from dfdx.reporting.evidence import FIRST_COLUMNS
 
+_CHARTS = [
+    *((name, None) for name in ("coefficients", "roc", "reliability", "binned", "scan")),
+    *(("patterns", kind) for kind in PANELS),
+]
 _POINTS = 1_200
 _MOST_ROWS = 60
 _TOP_ROWS = 12
@@ -51,8 +55,12 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
         ]
         return _grid(table, shown, np.arange(len(table)) if rows is None else rows, caption)
 
-    def chart(name: str, kind: str | None = None) -> Markup:
-        return _svg(draw(tables[name], kind, points=_POINTS), f"{name}-{kind}")
+    # On threads, so that one chart is built while another is rendered.
+    wanted = [(name, kind) for name, kind in _CHARTS if name in tables]
+    drawn = in_threads(lambda which: _svg(tables[which[0]], *which), wanted)
+
+    def charts(name: str) -> list[Markup]:
+        return [svg for (table, _), svg in zip(wanted, drawn, strict=True) if table == name]
 
     sections = []
     if "check" in tables:
@@ -62,7 +70,7 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
         columns = "term estimate se p_value odds_ratio odds_ratio_low odds_ratio_high status"
         sections += [
             Section("Numerical problems", lead, (), problems),
-            Section("Coefficients", "", [chart("coefficients")], grid("coefficients", columns)),
+            Section("Coefficients", "", charts("coefficients"), grid("coefficients", columns)),
         ]
     calibration = "observed expected oe_ratio brier miscalibration ece log_loss "
     calibration += "calibration_intercept calibration_slope"
@@ -76,19 +84,19 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
         Section(
             "Discrimination",
             "How well the model ranks events above non-events.",
-            [chart("roc")],
+            charts("roc"),
             grid("metrics", "n auc auc_low auc_high ks tjur mcfadden nagelkerke aic"),
         ),
         Section(
             "Calibration",
             "Whether events happen as often as predicted.",
-            [chart("reliability")],
+            charts("reliability"),
             grid("metrics", calibration),
         ),
         Section(
             "Binned residuals",
             "Look for a broad shape. A few bins fall outside the band by chance.",
-            [chart("binned")],
+            charts("binned"),
             grid(
                 "binned",
                 "lower upper n observed expected p_value",
@@ -98,12 +106,13 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
         ),
     ]
     if "patterns" in tables:
-        panels = [chart("patterns", kind) for kind in PANELS]
         lead = "Check the data behind a flagged pattern. A flag alone is no reason to delete it."
-        sections.append(Section("Influence", lead, panels, _flagged_patterns(tables["patterns"])))
+        sections.append(
+            Section("Influence", lead, charts("patterns"), _flagged_patterns(tables["patterns"]))
+        )
     columns = "column other p_adjusted flagged segment observed expected suggestion"
     lead = "Whether the residuals depend on each column, and what to try if they do."
-    return [*sections, Section("Scan", lead, [chart("scan")], grid("scan", columns))]
+    return [*sections, Section("Scan", lead, charts("scan"), grid("scan", columns))]
 
 
 def _flagged_patterns(table: Tidy) -> list[Grid]:
@@ -138,9 +147,9 @@ def _cell(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _svg(chart: Any, name: str) -> Markup:
+def _svg(table: Tidy, name: str, kind: str | None) -> Markup:
     """Vega escapes the text in it. Its ids must differ from those of the page's other charts."""
-    spec = chart.to_dict(validate=False)
+    spec = draw(table, kind, points=_POINTS).to_dict(validate=False)
     svg = vl_convert.vegalite_to_svg(spec, config={"aria": False}, allowed_base_urls=[])
-    svg = re.sub(r'(<[^<>]*? (?:id="|[\w-]+="url\(#))', rf"\1{name}-", svg)
+    svg = re.sub(r'(<[^<>]*? (?:id="|[\w-]+="url\(#))', rf"\1{name}-{kind}-", svg)
     return Markup(svg)

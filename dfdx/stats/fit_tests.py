@@ -160,7 +160,9 @@ def _link(eta: Array, counts: Counts) -> Test:
         without = fit_counts(Design.of(eta), counts, start=start[:2])
         ratio = _chi_square(max(2 * (fit.state.loglik - without.state.loglik), 0), 1)
         if ratio.p_value > 0.05:
-            return test.withheld("Extreme patterns inflate the Wald statistic: the likelihood ratio is not significant.")
+            return test.withheld(
+                "Extreme patterns inflate the Wald statistic: the likelihood ratio is not significant."
+            )
     return test
 
 

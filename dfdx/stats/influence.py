@@ -23,12 +23,15 @@ def pattern_residuals(n: Array, events: Array, eta: Array) -> tuple[Array, Array
 
 
 def _count_log_ratio(count: Array, excess: Array, expected: Array) -> Array:
-    return count * np.log1p(np.where(count > 0, excess / expected, 0))
+    # The floor only ever meets a count of zero, and makes 0 log(0) come out as 0.
+    return count * np.log1p(np.fmax(excess / expected, -1 + 1e-16))
 
 
 def remaining_share(leverage: Array) -> Array:
     """1 - h, or NaN where the pattern cannot be deleted."""
-    return np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
+    remaining = 1 - leverage
+    remaining[leverage > _FULL_LEVERAGE] = np.nan
+    return remaining
 
 
 def influence(

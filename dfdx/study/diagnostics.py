@@ -7,13 +7,14 @@ from numbers import Real
 import numpy as np
 import scipy
 
-from dfdx.arrays import BLOCK, Array, map_blocks
+from dfdx.arrays import Array, map_blocks
 from dfdx.errors import DfdxError, require_choice
 from dfdx.frames.source import Schema, Table
 from dfdx.model.fit import Fit
 from dfdx.stats.influence import influence
 from dfdx.study.options import require_level
 
+_BLOCK = 1 << 16
 _NUMBERS = (
     "fitted pearson deviance leverage std_pearson std_deviance "
     "delta_chisq delta_deviance delta_beta leverage_cutoff"
@@ -57,7 +58,7 @@ class Rules:
     def measure(
         self, n: Array, events: Array, eta: Array, subject_leverage: Array, cutoff: Array | float
     ) -> Table:
-        if len(n) <= BLOCK:
+        if len(n) <= _BLOCK:
             leverage = subject_leverage if self.by_subject else n * subject_leverage
             return influence(n, events, eta, leverage, {**self.cutoffs, "leverage": cutoff})
         types = {"expected": "float", **DIAGNOSTICS}
@@ -69,7 +70,7 @@ class Rules:
             for name, values in part.items():
                 table[name][at] = values
 
-        map_blocks(fill, len(n), BLOCK // 2)
+        map_blocks(fill, len(n), _BLOCK)
         return table
 
     def apply(self, fit: Fit) -> Table:

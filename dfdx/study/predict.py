@@ -12,6 +12,7 @@ from dfdx.errors import DfdxError, listing
 from dfdx.frames.column import Column, Label
 from dfdx.frames.labels import labels
 from dfdx.frames.source import Annotator, Batch, Table
+from dfdx.study.computing import computing
 from dfdx.study.run import Run
 
 
@@ -22,7 +23,7 @@ class Predictor(Annotator):
         self.required = [n for n in run.keys if n in run.reader.layout.required]
         self.models = {part.label(run.by): (part.coding, part.fit) for part in run.fits}
 
-    @np.errstate(all="ignore")
+    @computing()
     def columns(self, batch: Batch) -> Table:
         columns = {name: batch.column(name) for name in self.reads}
         if self.offset is not None:

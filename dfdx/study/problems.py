@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfdx.arrays import sum_by
 from dfdx.counts.levels import describe_similar, similar_levels
 from dfdx.counts.ordering import number_rows
+from dfdx.counts.sums import sum_by
 from dfdx.errors import counted, listing
 from dfdx.frames.column import Column, Label
 from dfdx.frames.labels import labels

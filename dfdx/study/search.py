@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dfdx.arrays import BLOCK, Array, in_threads
+from dfdx.arrays import Array, map_columns
 from dfdx.counts.segments import Segments, segment
 from dfdx.errors import DfdxError
 from dfdx.frames.column import Column, Label
@@ -53,11 +53,8 @@ class Search:
             return [skipped(name, "the fit leaves no residual") for name in columns]
         bins = int(np.clip(information / 4, 6, 20))
 
-        def cut(column: Column) -> Segments | str:
-            return segment(column, self.drawn, bins)
-
         listed = list(columns.values())
-        found = in_threads(cut, listed) if len(self.drawn) > BLOCK else list(map(cut, listed))
+        found = map_columns(lambda c: segment(c, self.drawn, bins), listed, len(self.drawn))
         usable = [each for each in found if isinstance(each, Segments)]
         findings = [
             skipped(c.name, why)

@@ -18,6 +18,7 @@ from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Batch, Like, Schema, Source, Table, Type
 from dfdx.model.formula import Formula, parse_formula
 from dfdx.progress import tracked
+from dfdx.study.computing import computing
 from dfdx.study.options import Options, column_name, column_names, is_list
 from dfdx.study.output import free_names, stack
 from dfdx.study.run import Run
@@ -119,7 +120,7 @@ class Study:
             source, reader, options, self.by, self.keys, self.formula, self.models, exact, quiet
         )
 
-    @np.errstate(all="ignore")
+    @computing()
     def fix(self, most_groups: float = np.inf) -> Run:
         """Read and fit now, and let every later table reuse that."""
         self.fixed = run = self.run(exact=self.formula is not None)
@@ -145,8 +146,7 @@ class Study:
         return {free: keys.pick(name, rows) for free, name in zip(schema, self.by, strict=False)}
 
     def deliver(self, schema: Schema, compute: Callable[[], Table]) -> Any:
-        # Division by zero and the like are meant: they give the inf and NaN of undefined values.
-        compute = np.errstate(all="ignore")(compute)
+        compute = computing()(compute)
         if self.eager:
             return self.source.build(schema, compute())
         return self.source.result(schema, compute)

@@ -10,6 +10,7 @@ from dfdx.counts.reader import rows_changed
 from dfdx.errors import require_choice
 from dfdx.frames.column import Label
 from dfdx.frames.source import Annotator, Batch, Schema, Source, Table
+from dfdx.study.computing import computing
 from dfdx.study.diagnostics import DIAGNOSTICS, Rules
 from dfdx.study.options import (
     Context,
@@ -78,7 +79,7 @@ def augment(
     rules = Rules(leverage, cutoffs, level)
     schema = prefixed(study.source, COLUMNS, prefix)
 
-    @np.errstate(all="ignore")
+    @computing()
     def prepare(source: Source) -> Annotator:
         return _RowDiagnostics(study.run(exact=True, source=source), rules, unit, prefix)
 
@@ -108,7 +109,7 @@ class _RowDiagnostics(Annotator):
                     self.values[name] = np.full(len(self.tally), np.nan)
                 self.values[name][part.rows] = array
 
-    @np.errstate(all="ignore")
+    @computing()
     def columns(self, batch: Batch) -> Table:
         rows, audit = self.layout.decode(batch, whole=self.tally.origin is not None)
         self.seen.update(audit.totals)

@@ -1,0 +1,9 @@
+"""`python -m benchmarks [peers] [breadth] [memory]` prints the tables of docs/performance.md."""
+
+import importlib
+import sys
+import warnings
+
+warnings.simplefilter("ignore")
+for part in sys.argv[1:] or ["peers", "breadth", "memory"]:
+    importlib.import_module(f"benchmarks.{part}").main()
