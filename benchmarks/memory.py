@@ -18,9 +18,11 @@ STREAMED = {
     "`binned(y, p)`, 1,000 groups": lambda lazy: dfdx.binned(lazy, "y", "p", by="group").collect(),
     "`patterns`, 6 factors": lambda lazy: dfdx.patterns(lazy, data.FACTORS).collect(),
     "`gof`, 6 factors": lambda lazy: dfdx.gof(lazy, data.FACTORS).collect(),
-    "`augment`, 6 factors, then a sum": lambda lazy: dfdx.augment(lazy, data.FACTORS)
-    .select(pl.col("dx_fitted").sum())
-    .collect(engine="streaming"),
+    "`augment`, 6 factors, then a sum": lambda lazy: (
+        dfdx.augment(lazy, data.FACTORS)
+        .select(pl.col("dx_fitted").sum())
+        .collect(engine="streaming")
+    ),
 }
 
 
@@ -45,7 +47,9 @@ def measure(name, folder):
     verb(frame, data.CONTINUOUS)
     took, extra = time.perf_counter() - start, megabytes("VmHWM") - before
     share = extra / frame.estimated_size("mb")
-    data.row(f"`{name}`, 5M rows by 20 in memory", f"{share:.1f}x the columns, on top", f"{took:.1f} s")
+    data.row(
+        f"`{name}`, 5M rows by 20 in memory", f"{share:.1f}x the columns, on top", f"{took:.1f} s"
+    )
 
 
 def main():

@@ -19,17 +19,15 @@ class Logdx:
     def __init__(self, frame: Any) -> None:
         self._frame = frame
 
-    @classmethod
-    def bind(cls, verb: Callable[..., Any]) -> None:
-        def bound(self: Logdx) -> MethodType:
-            return MethodType(verb, self._frame)
 
-        setattr(cls, verb.__name__, property(bound, doc=verb.__doc__))
+def _bound(verb: Callable[..., Any]) -> property:
+    """The verb itself with the frame as its first argument, so it keeps one signature and doc."""
+    return property(lambda self: MethodType(verb, self._frame), doc=verb.__doc__)
 
 
 def register(verbs: Iterable[Callable[..., Any]]) -> None:
     for verb in verbs:
-        Logdx.bind(verb)
+        setattr(Logdx, verb.__name__, _bound(verb))
     pd.api.extensions.register_dataframe_accessor("logdx")(Logdx)
     pl.api.register_dataframe_namespace("logdx")(Logdx)
     pl.api.register_lazyframe_namespace("logdx")(Logdx)

@@ -91,3 +91,26 @@ def simulate(rows, seed=0, intercept=-0.5):
     p = expit(intercept + 0.8 * x + 0.2 * (k - 2) + 0.5 * (g == "b"))
     y = (rng.random(rows) < p).astype(int)
     return pd.DataFrame({"y": y, "p": p, "x": x, "k": k, "g": g, "h": rng.choice(["u", "v"], rows)})
+
+
+# One call of each verb and of each way to bin, on the columns of `simulate`.
+CALLS = [
+    ("binned", ["y", "p"], {"by": "h"}),
+    ("binned", ["y", ["p"]], {"on": "g", "sampling_weights": "k"}),
+    ("binned", ["y ~ k + g"], {"on": "x", "strategy": "uniform", "bins": 5}),
+    ("patterns", ["y ~ center(k) + g"], {"by": "h"}),
+    ("coefficients", ["y ~ x + g"], {"freq": "k"}),
+    ("augment", ["y ~ x + g"], {}),
+    ("augment", ["y ~ k"], {"unit": "row", "by": "h"}),
+    ("check", ["y ~ x + I(2 * x)"], {"by": "g"}),
+    ("compare", ["y ~ k", "y ~ k + g"], {}),
+    ("dfbeta", ["y ~ k + g"], {}),
+    ("gof", ["y ~ k + g"], {}),
+    ("metrics", ["y", "p"], {"by": "g"}),
+    ("reliability", ["y", "p"], {}),
+    ("roc", ["y ~ k"], {}),
+    ("scan", ["y ~ k"], {"by": "h"}),
+    ("scan", ["y", "p"], {}),
+    ("sensitivity", ["y ~ k + g"], {"patterns": [0, 3]}),
+    ("vif", ["y ~ k + g"], {}),
+]

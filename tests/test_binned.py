@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.calibration import calibration_curve
 
 import dfdx
+from dfdx.counts import condense
 from dfdx.frames import lazy_frame
 from tests.helpers import close, expit, make, read, run, same_table, simulate
 
@@ -178,6 +179,20 @@ def test_large_weighted_rows_on_a_signed_column(streams, monkeypatch):
     table = run("lazy", data, "binned", "y", "p", on="x", bins=30, freq="f")
     rows = data.loc[data.index.repeat(data.f)]
     agrees_by_hand(table, rows.x.to_numpy(), rows.p.to_numpy(), rows.y.to_numpy(), 30)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("bins", [40, [0.001, 0.2, 0.2000000005, 0.5]])
+def test_streams_split_crowded_cells_and_stay_exact(shape, bins, monkeypatch):
+    rng = np.random.default_rng(2)
+    p = SHAPES[shape](rng, 50_000)
+    frame = pl.DataFrame({"y": rng.random(len(p)) < p, "p": p, "g": rng.integers(0, 4, len(p))})
+    in_memory = read(frame.logdx.binned("y", "p", bins=bins, by="g"))
+    monkeypatch.setattr(lazy_frame, "KEPT_VALUES", 0)
+    monkeypatch.setattr(lazy_frame, "BATCH_ROWS", 9_000)
+    monkeypatch.setattr(condense, "_MOST_CELLS", 1_000)
+    monkeypatch.setattr(condense, "_MOST_FETCHED", 300)
+    same_table(read(frame.lazy().logdx.binned("y", "p", bins=bins, by="g")), in_memory)
 
 
 class TestBand:

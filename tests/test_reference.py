@@ -132,7 +132,7 @@ def test_fit_tests(case, kind):
             close(row.p_value, theirs["p"], 1e-6)
         else:
             assert np.isnan(row.p_value)
-            assert name in ("pearson", "deviance", "hosmer_lemeshow")
+            assert name in ("pearson", "deviance", "hosmer_lemeshow", "osius_rojek")
 
 
 @cases("binned.csv")
@@ -169,3 +169,13 @@ def test_the_lecture_on_glow(kind):
     close(lecture.delta_beta.max(), 0.08926472, 1e-8)
     assert round(read(model.gof()).set_index("test").statistic["hosmer_lemeshow"], 3) == 6.778
     assert round(read(model.metrics()).auc[0], 4) == 0.6819
+
+
+def test_the_report_on_glow():
+    data, formula = Case("glow_seed").data, "fracture ~ priorfrac * age_c"
+    for leverage, flagged, high in [("pattern", 4, 0), ("subject", 15, 11)]:
+        text = data.logdx.report(formula, leverage=leverage).text
+        assert "The AUC was 0.68" in text
+        assert (
+            f"{flagged} were flagged: 4 for poor fit, 0 for influence and {high} for high" in text
+        )

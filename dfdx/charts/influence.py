@@ -73,7 +73,7 @@ def influence(canvas: Canvas, kind: str, x: str, prefix: str | None) -> Any:
     heading = {"panels": "Fit and influence", "bubble": "Poor fit and influence"}.get(kind)
     notes = [
         "Area shows the change in coefficients (Δβ). " * (kind == "bubble")
-        + "A point is flagged if any of its statistics passes its cut-off (dashed).",
+        + "A point is flagged if any of its statistics passes its cut-off (dashed, if near).",
         f"Not shown: {counted(hidden, unit)} with separation or a leverage of 1." * bool(hidden),
     ]
     title = style.title(f"{heading or _WORDS[kind]} by {unit}", *notes)
@@ -96,7 +96,7 @@ def _cutoff_lines(
     """The cut-off, if it is near the points. The table holds only leverage's, so the usual one
     for the others is drawn only where the flags bear it out.
     """
-    reach = 2 * np.nanmax(values[name], initial=0)
+    reach = 3 * np.nanmax(values[name], initial=0)
     if name == "leverage":
         line = alt.Chart().mark_rule(color=style.GREY, strokeDash=[4, 3])
         line = line.transform_aggregate(cutoff="max(cutoff)")

@@ -3,6 +3,7 @@
 Pass 1 finds the groups and samples the values. Pass 2 sums the rows in each cell of a grid, which
 shows the "hot" cells: those that hold a cut or a group's extreme. Pass 3 fetches the rows of hot
 cells. No cut lies between a cold cell and the next fetched value, so its sums join that value's.
+If a stream's hot cells hold too many rows to fetch, further passes first split them.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfdx.arrays import Array, map_blocks, run_starts, spread_sample
+from dfdx.arrays import Array, add_up, map_blocks, run_starts, spread_sample
 from dfdx.counts.grid import Grid, fit_grid
 from dfdx.counts.moments import Scored
 from dfdx.counts.points import Points, Quantiles, sorting
 from dfdx.counts.reader import Reader
 from dfdx.counts.rows import Rows
-from dfdx.counts.sums import sum_blocks_by
+from dfdx.counts.sums import Terms, sum_blocks_by
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.frames.column import Label
 from dfdx.frames.source import Batch
@@ -24,6 +25,8 @@ from dfdx.frames.source import Batch
 _SAMPLE = 1 << 14
 _CACHED_CELLS = 1 << 17
 _MOST_CELLS = 1 << 20
+_MOST_FETCHED = 600_000
+_MOST_SPLITS = 4
 
 
 class Survey(NamedTuple):
@@ -39,16 +42,26 @@ class _Plan(NamedTuple):
     score: Callable[[Rows], Scored]
     groups: Tally
     grid: Grid
+    # For each split so far: every cell's first part (0 if it was cold), and the number of parts.
+    splits: tuple[tuple[Array, int], ...] = ()
 
-    def prepare(self, rows: Rows) -> tuple[Scored, Array, Callable[[slice], Array]]:
-        scored, several = self.score(rows), len(self.groups) > 1
-        group = self.groups.locate(rows) if several else np.broadcast_to(0, len(rows))
+    def cells(self, group: Array, value: Array) -> Array:
+        cell = self.grid.locate(value)
+        if len(self.groups) > 1:
+            cell = cell + group * self.grid.cells
+        if self.splits:
+            along = self.grid.position(value) % 1
+            for first, parts in self.splits:
+                along, part = np.modf(along * parts)
+                cell = first.take(cell)
+                cell += (cell > 0) * np.minimum(part, parts - 1).astype(np.int32)
+        return cell
 
-        def cells(at: slice) -> Array:
-            cell = self.grid.locate(scored.at(at).value)
-            return cell + group[at] * self.grid.cells if several else cell
-
-        return scored, group, cells
+    def place(self, rows: Rows) -> tuple[Scored, Array]:
+        several = len(self.groups) > 1
+        return self.score(rows), self.groups.locate(rows) if several else np.broadcast_to(
+            0, len(rows)
+        )
 
 
 def survey(reader: Reader, by: Sequence[Label], on: Label) -> Survey:
@@ -85,58 +98,86 @@ def condense(
     bins = max(quantiles.counts(subjects).max(), len(edge_group) // groups)
     # Finer cells leave less to sort, but cost more to fill once they outgrow the cache.
     steps = min(max(64 * bins, 4096), max(12 * bins, _CACHED_CELLS // groups))
-    steps = min(steps, _MOST_CELLS // groups, found.rows // groups)
-    if found.rows < 2 * _SAMPLE or steps < 2 * bins:
+    streams = reader.rows is None
+    if streams:
+        steps = max(steps, 3 * bins * found.rows // _MOST_FETCHED)
+    steps = min(steps, _MOST_CELLS // (groups << streams), found.rows // groups)
+    if found.rows < 2 * _SAMPLE or steps < (4 if streams else 2 * bins):
         points = _fetch(reader, _Plan(score, found.groups, Grid()), np.ones(groups, bool))
         return points.including(edge_group, edge_value)
 
-    grid = fit_grid(found.sample.astype(float), int(steps))
-    plan = _Plan(score, found.groups, grid)
-    sums = _sum_cells(reader, plan)
-    filled = np.flatnonzero(sums["n"] > 0)
-    starts = run_starts(filled // grid.cells)
-    cuts = quantiles.positions(sums["n"][filled], starts, subjects)
-    hot = np.zeros(groups * grid.cells, bool)
-    hot[filled[np.concatenate([cuts, starts, starts - 1])]] = True
-    hot[edge_group * grid.cells + grid.locate(edge_value)] = True
+    plan = _Plan(score, found.groups, fit_grid(found.sample.astype(float), int(steps)))
+    group = np.repeat(np.arange(groups), plan.grid.cells)
+    sole = np.tile(plan.grid.sole_values(), groups)
+    sums = _sum_cells(reader, plan, len(group))
+    while True:
+        filled = np.flatnonzero(sums["n"] > 0)
+        starts = run_starts(group[filled])
+        cuts = quantiles.positions(sums["n"][filled], starts, subjects)
+        wanted = [
+            filled[np.concatenate([cuts, starts, starts - 1])],
+            plan.cells(edge_group, edge_value),
+        ]
+        hot = np.unique(np.concatenate(wanted))
+        if plan.splits:  # rounding in weighted sums must not pick a cell that only carries sums
+            hot = hot[hot % (plan.splits[-1][1] + 1) > 0]
+        tied = ~np.isnan(sole[hot])  # a cell that can hold only one value is a point already
+        load = sums["n"][hot[~tied]].sum() / sums["n"].sum() * found.rows
+        if not streams or load < _MOST_FETCHED or len(plan.splits) == _MOST_SPLITS:
+            break
+        # Each hot cell becomes one that carries the cold sums before it, and then its parts.
+        parts, carried = max(_MOST_CELLS // len(hot) - 1, 4), _sums_since(sums, hot, hot)
+        first = np.zeros(len(group), np.int32)
+        first[hot] = 1 + (parts + 1) * np.arange(len(hot))
+        plan = plan._replace(splits=(*plan.splits, (first, parts)))
+        group, sole = np.repeat(group[hot], parts + 1), np.repeat(sole[hot], parts + 1)
+        sums = _sum_cells(reader, plan, len(group))
+        for name, term in sums.items():
+            term[:: parts + 1] = carried[name]
 
-    # A cell that can hold only one value is a point already.
-    hot_cells = np.flatnonzero(hot)
-    sole = grid.sole_values()[hot_cells % grid.cells]
-    tied = ~np.isnan(sole)
-    hot[hot_cells[tied]] = False
-    points = _fetch(reader, plan, hot) if hot.any() else Points.empty(list(sums))
+    fetched = np.zeros(len(group), bool)
+    fetched[hot[~tied]] = True
+    points = _fetch(reader, plan, fetched) if fetched.any() else Points.empty(list(sums))
     points = points.including(
-        np.append(edge_group, hot_cells[tied] // grid.cells), np.append(edge_value, sole[tied])
+        np.append(edge_group, group[hot[tied]]), np.append(edge_value, sole[hot[tied]])
     )
-    following = np.searchsorted(points.group * grid.cells + grid.locate(points.value), hot_cells)
-    for name, term in sums.items():
-        term[hot] = 0
-        since = np.add.reduceat(term[: hot_cells[-1] + 1], np.append(0, hot_cells[:-1] + 1))
+    following = np.searchsorted(plan.cells(points.group, points.value), hot)
+    for name, since in _sums_since(sums, hot, hot[~tied]).items():
         np.add.at(points.sums[name], following, since)
     return points
 
 
-def _sum_cells(reader: Reader, plan: _Plan) -> dict[Label, Array]:
-    size = len(plan.groups) * plan.grid.cells
+def _sums_since(sums: dict[Label, Array], hot: Array, without: Array) -> dict[Label, Array]:
+    """For each hot cell, the sums since the hot cell before. Clears the cells `without`."""
+    for term in sums.values():
+        term[without] = 0
+    starts = np.append(0, hot[:-1] + 1)
+    return {name: np.add.reduceat(term[: hot[-1] + 1], starts) for name, term in sums.items()}
 
+
+def _sum_cells(reader: Reader, plan: _Plan, size: int) -> dict[Label, Array]:
     def kernel(rows: Rows) -> dict[Label, Array]:
-        scored, _, cells = plan.prepare(rows)
+        scored, group = plan.place(rows)
 
-        totals = sum_blocks_by(
-            lambda at: (cells(at), list(scored.at(at).moments().values())), len(rows), size
-        )
+        def block(at: slice) -> tuple[Array, Terms]:
+            part = scored.at(at)
+            return plan.cells(group[at], part.value), list(part.moments().values())
+
+        totals = sum_blocks_by(block, len(rows), size)
         return dict(zip(scored.at(slice(0)).moments(), totals, strict=True))
 
-    return reader.fold(kernel, lambda parts: {n: sum(part[n] for part in parts) for n in parts[0]})
+    def merge(parts: list[dict[Label, Array]]) -> dict[Label, Array]:
+        return dict(zip(parts[0], add_up(list(part.values()) for part in parts), strict=True))
+
+    return reader.fold(kernel, merge, grows=False)
 
 
 def _fetch(reader: Reader, plan: _Plan, hot: Array) -> Points:
     def kernel(rows: Rows) -> Points:
-        scored, group, cells = plan.prepare(rows)
+        scored, group = plan.place(rows)
 
         def block(at: slice) -> tuple[Array, Scored]:
-            kept = np.flatnonzero(hot.take(cells(at)))
+            kept = np.flatnonzero(hot.take(plan.cells(group[at], scored.at(at).value)))
             return group[at][kept], scored.at(at).at(kept)
 
         groups, parts = zip(*map_blocks(block, len(rows)), strict=True)

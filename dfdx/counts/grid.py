@@ -26,12 +26,16 @@ class Grid:
     def cells(self) -> int:
         return self.steps if self.pivots is None else 3 * self.steps
 
+    def position(self, values: Array) -> Array:
+        """The step, with a fraction for how far along it."""
+        position = self.warp(values) - self.low
+        position *= self.scale
+        return position.clip(0, self.steps - 1, out=position)
+
     def locate(self, values: Array) -> Array:
         if self.cells == 1:
             return np.zeros(len(values), np.int32)
-        position = self.warp(values) - self.low
-        position *= self.scale
-        cell = position.clip(0, self.steps - 1, out=position).astype(np.int32)
+        cell = self.position(values).astype(np.int32)
         if self.pivots is not None:
             pivot = self.pivots.take(cell)
             cell *= 3

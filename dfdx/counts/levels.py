@@ -50,7 +50,8 @@ def question_numbers_as_text(column: Column, for_levels: str) -> None:
     """
     if column.kind != "text":
         return
-    levels = [str(column.levels[code]) for code in column.used_codes()]
+    levels = [column.levels[code] for code in column.used_codes()]
+    levels = [str(level) for level in levels if isinstance(level, str | int | float)]
     numbers = [level for level in levels if _NUMBER.fullmatch(level)]
     others = [level for level in levels if not _NUMBER.fullmatch(level)]
     many = len(numbers) > _FEW_LEVELS

@@ -28,7 +28,9 @@ class Reader:
         self.audit: Audit | None = None
         self.rows: Rows | None = None  # all of them, if they are in memory
 
-    def fold(self, kernel: Callable[[Rows], T], merge: Callable[[list[T]], T]) -> T:
+    def fold(
+        self, kernel: Callable[[Rows], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
         if self.rows is not None:
             return kernel(self.rows)
         # What the workers of a cluster receive must not refer to the frame.
@@ -48,7 +50,7 @@ class Reader:
             with np.errstate(all="ignore"):
                 return merge([part for part, _ in parts]), merge_audits([a for _, a in parts])
 
-        result, audit = self.source.fold(run, join)
+        result, audit = self.source.fold(run, join, grows)
         self._accept(audit)
         return result
 

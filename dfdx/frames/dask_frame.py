@@ -1,5 +1,6 @@
 """Dask DataFrames: each partition is a pandas batch, and results merge in a tree."""
 
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from dfdx.frames.column import Kind, Label
 from dfdx.frames.pandas_frame import as_batch, build, kind_of, with_columns
-from dfdx.frames.source import Batch, Prepare, Schema, Source, Table
+from dfdx.frames.source import Annotator, Batch, Prepare, Schema, Source, Table
 
 T = TypeVar("T")
 _FAN_IN = 8
@@ -27,7 +28,9 @@ class DaskSource(Source):
     def select(self, names: Sequence[Label]) -> Source:
         return DaskSource(self.frame[list(names)])
 
-    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+    def fold(
+        self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
         from dask import delayed
 
         count = delayed(lambda partition: kernel(as_batch(partition)), pure=False)
@@ -43,9 +46,17 @@ class DaskSource(Source):
     def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> Any:
         from dask.dataframe.dispatch import make_meta
 
-        compute = prepare(self).columns
         meta = with_columns(make_meta(self.frame), schema, dict.fromkeys(schema, np.empty(0)))
-        return self.frame.map_partitions(
-            lambda partition: with_columns(partition, schema, compute(as_batch(partition))),
-            meta=meta,
-        )
+        return self.frame.map_partitions(_Extension(schema, prepare(self)), meta=meta)
+
+
+class _Extension:
+    def __init__(self, schema: Schema, annotator: Annotator) -> None:
+        self.schema, self.annotator, self.token = schema, annotator, uuid.uuid4().hex
+
+    def __call__(self, partition: pd.DataFrame) -> pd.DataFrame:
+        return with_columns(partition, self.schema, self.annotator.columns(as_batch(partition)))
+
+    def __dask_tokenize__(self) -> str:
+        """Spares Dask from hashing a whole fitted model."""
+        return self.token

@@ -46,12 +46,14 @@ class LazySource(Source):
             self._streams = True
         return iter(self.frame.collect_batches(chunk_size=BATCH_ROWS))
 
-    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+    def fold(
+        self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
         frames = self.frames()
         if self.whole is not None:
             return kernel(self.whole)
         frames = chain([pl.DataFrame(schema=self.schema)], frames)
-        return merge_stream((kernel(as_batch(frame)) for frame in frames), merge)[0]
+        return merge_stream((kernel(as_batch(frame)) for frame in frames), merge, grows)[0]
 
     def build(self, schema: Schema, table: Table) -> pl.DataFrame:
         return build(schema, table)

@@ -72,7 +72,7 @@ class PolarsBatch(Batch):
     def take(self, names: Sequence[Label], rows: Array) -> Self:
         if not names or not len(rows) or rows.min() < 0:
             return super().take(names, rows)
-        taken = pl.DataFrame([self.series[name] for name in names])[rows]  # on all threads
+        taken = pl.DataFrame({str(i): self.series[name] for i, name in enumerate(names)})[rows]
         return type(self)(dict(zip(names, taken.get_columns(), strict=True)), len(rows))
 
     def times(self, name: Label, ticks: Array) -> Any:
@@ -85,7 +85,8 @@ class PolarsBatch(Batch):
 
 
 def as_batch(frame: pl.DataFrame) -> PolarsBatch:
-    return PolarsBatch({series.name: series for series in frame.get_columns()}, frame.height)
+    # Renamed, since polars reads a name such as "^a$" or "*" as a pattern.
+    return PolarsBatch({s.name: s.alias("values") for s in frame.get_columns()}, frame.height)
 
 
 def dtypes(schema: Schema, given: Mapping[Any, pl.DataType]) -> dict[str, pl.DataType]:

@@ -77,8 +77,13 @@ class Source(ABC):
         """These columns alone, for one run of a verb."""
 
     @abstractmethod
-    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
-        """Run `kernel` on at least one batch, which may be empty, and merge the results."""
+    def fold(
+        self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
+        """Run `kernel` on at least one batch, which may be empty, and merge the results.
+
+        `grows` says whether a merged result can be larger than each of its parts.
+        """
 
     @abstractmethod
     def build(self, schema: Schema, table: Table) -> Any:
@@ -133,20 +138,25 @@ class MemorySource(Source):
     def select(self, names: Sequence[Label]) -> Source:
         return self
 
-    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+    def fold(
+        self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
         return kernel(self.whole)
 
 
-def merge_stream(parts: Iterable[T], merge: Callable[[list[T]], T], fan_in: int = 4) -> list[T]:
-    """Merge results as they arrive, in a tree, so that each is merged only log(n) times.
+def merge_stream(parts: Iterable[T], merge: Callable[[list[T]], T], grows: bool) -> list[T]:
+    """Merge results as they arrive. Growing ones merge in a tree, and so only log(n) times each.
 
     Returns the one result in a list, which is empty if no part arrived.
     """
     levels: list[list[T]] = []
     for part in parts:
+        if levels and not grows:
+            levels[0][0] = merge([levels[0][0], part])
+            continue
         for waiting in levels:
             waiting.append(part)
-            if len(waiting) < fan_in:
+            if len(waiting) < 4:
                 break
             part = merge(waiting)
             waiting.clear()

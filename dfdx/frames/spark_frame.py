@@ -20,13 +20,13 @@ def _read(arrow: Any) -> Batch:
     return polars_frame.as_batch(pl.DataFrame(arrow))
 
 
-def merged_message(parts: Iterator[T], merge: Callable[[list[T]], T]) -> Iterator[Any]:
+def merged_message(parts: Iterator[T], merge: Callable[[list[T]], T], grows: bool) -> Iterator[Any]:
     """A task's merged result as one pickled cell. An error travels so too, to keep its type."""
     import pyarrow as pa
 
     results: list[Any]
     try:
-        results = merge_stream(parts, merge)
+        results = merge_stream(parts, merge, grows)
     except DfdxError as error:
         results = [error]
     for result in results:
@@ -60,13 +60,15 @@ class SparkSource(Source):
     def select(self, names: Sequence[Label]) -> Source:
         return SparkSource(self._columns(names))
 
-    def fold(self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+    def fold(
+        self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
         def count(batches: Iterator[Any]) -> Iterator[Any]:
-            return merged_message((kernel(_read(batch)) for batch in batches), merge)
+            return merged_message((kernel(_read(batch)) for batch in batches), merge, grows)
 
         def join(batches: Iterator[Any]) -> Iterator[Any]:
             cells = (cell.as_py() for batch in batches for cell in batch["part"])
-            return merged_message(map(_unpack, cells), merge)
+            return merged_message(map(_unpack, cells), merge, grows)
 
         counted = self.frame.mapInArrow(count, "part binary")
         rows = counted.repartition(1).mapInArrow(join, "part binary").collect()

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import keyword
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from dfdx.frames.column import Label
 
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _DOT = re.compile(r"(^|[\s~+\-(*:])\.($|[\s+\-)*:^])")
+_MARK = "\N{WORD JOINER}"
 _HANDLES_MISSING = {"isna", "isnull", "notna", "notnull", "fillna"}
 
 
@@ -46,7 +48,18 @@ class Formula:
     covariates: tuple[Label, ...]  # in the order written
     # Covariates that are only ever read through isna() or fillna(), so their rows can stay.
     handles_missing: frozenset[Label]
-    namespace: Mapping[str, Any]
+    context: Mapping[str, Any]
+
+    @property
+    def namespace(self) -> dict[str, Any]:
+        return _with_transforms(self.context)
+
+
+def _with_transforms(context: Mapping[str, Any]) -> dict[str, Any]:
+    """Made when needed, since formulaic's transforms cannot be sent to a cluster."""
+    from formulaic.transforms import TRANSFORMS
+
+    return {**TRANSFORMS, **context}
 
 
 @lru_cache(maxsize=256)
@@ -54,9 +67,13 @@ def _parse(text: str, available: tuple[str, ...]) -> tuple[str, tuple[Term, ...]
     """The outcome, the terms, and those factors that are plain names."""
     import formulaic
 
+    # formulaic would strip the backticks from a column called `class`, and then choke on it.
+    marked = _QUOTED.sub(
+        lambda m: f"`{m[2]}{_MARK}`" if keyword.iskeyword(m[2] or "") else m[0], text
+    )
     try:
         parsed: Any = formulaic.Formula.from_spec(
-            text, context={"__formulaic_variables_available__": list(available)}
+            marked, context={"__formulaic_variables_available__": list(available)}
         )
     except Exception as error:
         reason = str(error).partition("\n")[0]
@@ -76,13 +93,17 @@ def _parse(text: str, available: tuple[str, ...]) -> tuple[str, tuple[Term, ...]
     terms, plain = [], set()
     for term in right:
         literals = [f.expr for f in term.factors if f.eval_method.value == "literal"]
-        factors = tuple(f.expr for f in term.factors if f.eval_method.value != "literal")
-        plain |= {f.expr for f in term.factors if f.eval_method.value == "lookup"}
+        factors = tuple(_text(f) for f in term.factors if f.eval_method.value != "literal")
+        plain |= {_text(f) for f in term.factors if f.eval_method.value == "lookup"}
         scale = 1.0
         for literal in literals:
             scale *= float(literal)
         terms.append(Term(":".join(factors) or "Intercept", factors, scale))
-    return outcome[0].expr, tuple(terms), frozenset(plain)
+    return _text(outcome[0]), tuple(terms), frozenset(plain)
+
+
+def _text(factor: Any) -> str:
+    return factor.expr.replace(_MARK, "")
 
 
 def parse_formula(
@@ -92,15 +113,14 @@ def parse_formula(
 
     A name that is neither a column nor known is returned as a covariate, for the caller to refuse.
     """
-    from formulaic.transforms import TRANSFORMS
-
     if context is not None and not isinstance(context, Mapping):
         raise DfdxError("context= must be a mapping of names, such as {'knots': [40, 60]}.")
     labels = {unicodedata.normalize("NFKC", str(name)): name for name in names}
     labels |= {str(name): name for name in names}
     available = tuple(str(n) for n in names if n not in reserved) if _DOT.search(text) else ()
     outcome, terms, plain = _parse(text, available)
-    namespace = {**TRANSFORMS, **(context or {})}
+    context = dict(context or {})
+    namespace = _with_transforms(context)
     expressions, strict = {}, set()
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
         finder = _ColumnFinder(labels, namespace)
@@ -117,7 +137,7 @@ def parse_formula(
         expressions,
         tuple(used),
         frozenset(used.keys() - strict),
-        namespace,
+        context,
     )
 
 

@@ -12,7 +12,6 @@ from dfdx.model.basis import SAMPLE_ROWS, Basis
 from dfdx.model.block import Block
 
 _MOST_STEPS = 200
-_SETTLED = 1e-8  # change in log-odds, below which the information has settled too
 _LONGEST_MOVE = 8.0
 
 
@@ -152,14 +151,16 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
     some linear predictor by at least 1.
     """
     rows = basis.design.height
+    # Steps on many rows are dear, and their errors average out, so such fits decide sooner.
     large = rows >= 2 * SAMPLE_ROWS
+    settled, still = (1e-8, 0.05) if large else (3e-10, 1e-3)
     state, quiet = evaluate(basis, counts, *start), False
     for steps in range(_MOST_STEPS):
         step = solve(state.information, state.score)
         size = np.sqrt(abs(step @ state.score) / rows)  # about the typical move
-        if size < _SETTLED and not state.borrowed:
+        if size < settled and not state.borrowed:
             final = _moved(basis, counts, state, step)
-            if _within(final.eta - state.eta, final.eta, _SETTLED * (30 if large else 1)):
+            if _within(final.eta - state.eta, final.eta, settled * (30 if large else 3)):
                 return final
         borrow = large and not state.borrowed and 1e-5 < size < 1e-2
         previous, (state, move, whole) = state, _climb(basis, counts, state, step, borrow)
@@ -172,7 +173,7 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
         quiet = small
         if not exists and (steps >= 2 or large) and _reach(move) > 0.5:
             against = _against(move, counts)
-            if (against.max() < 0.05 or steps >= 30) and against.min() < -0.1:
+            if (against.max() < still or steps >= 30) and against.min() < -0.1:
                 return Drift(state.beta, against < -0.1)
     raise not_converged()
 

@@ -28,7 +28,11 @@ def binned_residuals(
         law = _as_sampled(law, variance, count + others, w1, w0)
 
     expected_rate = expected / n
-    residual = observed / n - expected_rate
+    # Where every p is all but 1, n - Σp is lost to rounding. It is then 2Σv - Σvp, to order (1 - p)³.
+    shortfall = 2 * sums["variance"] - sums["variance_p"]
+    certain = (n - expected < 1e-4) & (expected_rate > 1 - 1e-4)
+    count_residual = np.where(certain, observed - n + shortfall, observed - expected)
+    residual = count_residual / n
     se = np.sqrt(variance) / n
     z = residual / se
     if band == "normal":
@@ -54,7 +58,7 @@ def binned_residuals(
         "observed_rate": observed / n,
         "expected_rate": expected_rate,
         "residual": residual,
-        "count_residual": observed - expected,
+        "count_residual": count_residual,
         "se": se,
         "z": z,
         "band_low": band_low,

@@ -57,7 +57,7 @@ def candidates(segments: Segments) -> list[Candidate]:
     if present > 1:
         centred = centres - np.average(centres, weights=n)
         add("line", (centred / np.abs(centred).max())[:, None], plain)
-    for shape, df in (("curve", 4), ("wiggle", 8)):
+    for shape, df in (("curve", 4), ("wiggle", 12)):
         if present > df + 1:
             basis = LEARNERS["bs"](n, centres, df=df)(centres)
             add(shape, np.column_stack(list(basis.values())), f"bs({value}, df={df})")
