@@ -38,7 +38,7 @@ def polars_bins(frame, bins, by=()):
 
 
 def same_bins(ours, theirs, ties):
-    """polars cuts at other ranks, by a row or by a block of ties, so running totals are compared."""
+    """polars cuts a row, or a block of ties, away from us, so running totals are compared."""
     rows, events = (np.append(0, ours[name].cum_sum()) for name in ("n", "observed"))
     curve = np.interp(theirs["len"].cum_sum(), rows, events)
     assert_allclose(curve, theirs["y"].cum_sum(), atol=0.005 * events[-1] if ties else 3)

@@ -112,7 +112,7 @@ def test_aliased_columns_are_reported(kind):
     assert list(table.term[table.status == "aliased"]) == ["total", "flat"]
     same_table(table.dropna(), run(kind, data, "coefficients", "y ~ x + k + g"))
     model = make(kind, data).logdx.fit("y ~ x + k + total")
-    new = data[:2].assign(total=data.total[:2] + [0, 1])
+    new = data[:2].assign(total=data.total[:2] + np.arange(2))
     assert list(model.predict(new).dx_fitted.isna()) == [False, True]
 
 

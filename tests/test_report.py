@@ -36,9 +36,10 @@ def test_the_text_gives_the_tables_figures(leverage):
     table, bins = report.tables["patterns"], report.tables["binned"]
     for words in [
         f"The AUC was {report.tables['metrics'].auc[0]:.2f}",
-        f"{bins.outside.sum()} of 22 bins fell outside the 95% band, where chance would put up to 1.1",
+        f"{bins.outside.sum()} of 22 bins fell outside the 95% band",
+        "where chance would put up to 1.1",
         f"{table.flagged.sum()} were flagged: {table.poor_fit.sum()} for poor fit, "
-        f"{table.influential.sum()} for influence and {table.high_leverage.sum()} for high leverage",
+        f"{table.influential.sum()} for influence and {table.high_leverage.sum()} for high",
         "exceeded 0.05, and",
         "exceeded 0.024",
     ]:

@@ -12,7 +12,8 @@ from dfdx.frames.tidy import Tidy
 _INFLUENCE = ["pattern", "fitted", *influence.PANELS, "leverage_cutoff", "flagged"]
 # The columns that each chart reads, led by the table's own first column.
 _COLUMNS = {
-    "binned": "bin n observed expected observed_rate expected_rate residual z band_low band_high outside",
+    "binned": "bin n observed expected observed_rate expected_rate residual z "
+    "band_low band_high outside",
     "patterns": " ".join([*_INFLUENCE, "n", "observed"]),
     "coefficients": "term odds_ratio odds_ratio_low odds_ratio_high",
     "dfbeta": "pattern term dfbeta dfbetas",

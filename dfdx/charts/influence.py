@@ -47,8 +47,9 @@ def influence(canvas: Canvas, kind: str, x: str, prefix: str | None) -> Any:
     tips = style.tooltips(dict(covariates)) + style.number_tooltips(*counts, *_WORDS)
 
     def panel(across: str, up: str) -> Any:
-        size = 40 if len(rows) < 1000 else 22
-        points = alt.Chart().mark_point(filled=True, size=size, opacity=0.7)
+        # A point that stands for many is as dark as they would be together.
+        size, opacity = 40 if len(rows) < 1000 else 26, 0.95 if len(rows) < drawable.sum() else 0.7
+        points = alt.Chart().mark_point(filled=True, size=size, opacity=opacity)
         points = points.encode(
             x=style.number(alt.X, across, _WORDS[across]),
             y=style.number(alt.Y, up, _WORDS[up]),

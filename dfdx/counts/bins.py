@@ -88,7 +88,7 @@ def bin_levels(
 
 def _no_bins() -> Bins:
     none = np.empty(0)
-    sums = {name: none for name in Scored(none, none, on=none).moments()}
+    sums = dict.fromkeys(Scored(none, none, on=none).moments(), none)
     return Bins(np.empty(0, np.int64), none, none, sums)
 
 

@@ -181,9 +181,7 @@ def _fetch(reader: Reader, plan: _Plan, hot: Array) -> Points:
             return group[at][kept], scored.at(at).at(kept)
 
         groups, parts = zip(*map_blocks(block, len(rows)), strict=True)
-        fetched = Scored(
-            *(a[0] if a[0] is None else np.concatenate(a) for a in zip(*parts, strict=True))
-        )
+        fetched = Scored.joined(parts)
         kept_group = np.concatenate(groups)
         order = sorting(kept_group, fetched.value)
         fetched = fetched.at(order)

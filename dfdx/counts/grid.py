@@ -5,7 +5,6 @@ Any grid gives the same bins. A good one leaves few rows in the cells that hold 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -72,7 +71,7 @@ def fit_grid(sample: Array, steps: int) -> Grid:
         low, high = warp(bulk).astype(float)
         scale = (steps - 1) / (high - low) if high > low else 1.0
         grid = Grid(steps, warp, low, float(np.clip(scale, 1e-300, 1e300)))
-        mass = np.bincount(grid.locate(values), counts, steps)
+        mass: Array = np.bincount(grid.locate(values), counts, steps)
         pivots, tied = np.full(steps, np.nan), np.zeros(steps)
         at = grid.locate(values[common])
         pivots[at], tied[at] = values[common], counts[common]
@@ -85,4 +84,4 @@ def fit_grid(sample: Array, steps: int) -> Grid:
     if sample[0] >= 0 and sample[-1] <= 1 and options[0][0] > 4 / steps:
         options.append(candidate(_log_odds))
     crowding, grid = min(options, key=lambda option: option[0])
-    return grid if crowding < 30 / steps else candidate(partial(np.searchsorted, values))[1]
+    return grid if crowding < 30 / steps else candidate(values.searchsorted)[1]

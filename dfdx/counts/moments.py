@@ -1,6 +1,7 @@
 """The sums that describe a bin."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,15 @@ class Scored(NamedTuple):
     on: Array | None = None  # what to bin on, if not p
 
     def at(self, rows: Array | slice) -> "Scored":
-        return Scored(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+        fields: list[Any] = [None if field is None else field[rows] for field in self]
+        return Scored(*fields)
+
+    @staticmethod
+    def joined(parts: Sequence["Scored"]) -> "Scored":
+        fields: list[Any] = [
+            None if f[0] is None else np.concatenate(f) for f in zip(*parts, strict=True)
+        ]
+        return Scored(*fields)
 
     @property
     def value(self) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def read_events(column: Column, event: object, audit: Audit) -> Column:
     return replace(column, kind="boolean", values=is_event)
 
 
-def _distinct_numbers(column: Column) -> list[object]:
+def _distinct_numbers(column: Column) -> list[Any]:
     values = column.present()
     if not len(values):
         return []

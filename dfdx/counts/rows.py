@@ -104,7 +104,9 @@ class Layout:
         self, *counting: Column | None, audit: Audit
     ) -> tuple[Array, Array | None, Array | None, Array | None]:
         """Events, subjects, copies and weight of each row."""
-        events, size, freq, weight = (column and _zero_where_missing(column) for column in counting)
+        events, size, freq, weight = (
+            None if column is None else _zero_where_missing(column) for column in counting
+        )
         assert events is not None
         if size is not None and (trials := counting[1]):
             excess = events > size if trials.missing is None else (events > size) & ~trials.missing

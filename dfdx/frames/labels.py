@@ -19,7 +19,7 @@ def time_series(column: Column) -> Any:
 def as_ticks(times: Iterable[Any], like: Column) -> Array:
     """Dates or durations on the scale of a time column, in its zone unless they have their own."""
     is_duration = np.dtype(like.tick).kind == "m"
-    tick = np.timedelta64(1, np.datetime_data(like.tick)[0])
+    tick = np.ones((), f"m8[{np.datetime_data(like.tick)[0]}]")
 
     def since_epoch(time: Any) -> Any:
         if isinstance(time, int | float):

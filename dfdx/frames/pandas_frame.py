@@ -134,7 +134,7 @@ class PandasBatch(Batch):
 
     @staticmethod
     def chain(series: Sequence[Any]) -> Any:
-        filled = [part for part in series if len(part)] or series[:1]
+        filled = [part for part in series if len(part)] or [series[0]]
         if all(isinstance(part.dtype, pd.CategoricalDtype) for part in filled):
             # Partitions may each know only their own categories.
             return pd.Series(types.union_categoricals(filled))

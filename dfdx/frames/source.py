@@ -57,7 +57,7 @@ class Batch(ABC):
         return dict(zip(names, map_columns(self.column, names, self.height), strict=True))
 
     def followed_by(self, others: Sequence["Batch"]) -> Self:
-        batches = [self, *others]
+        batches: list[Batch] = [self, *others]
         series = {name: self.chain([b.series[name] for b in batches]) for name in self.series}
         return type(self)(series, sum(batch.height for batch in batches))
 

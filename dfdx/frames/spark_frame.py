@@ -20,7 +20,13 @@ def _read(arrow: Any) -> Batch:
     return polars_frame.as_batch(pl.DataFrame(arrow))
 
 
-def merged_message(parts: Iterator[T], merge: Callable[[list[T]], T], grows: bool) -> Iterator[Any]:
+def _no_rows(frame: Any) -> Batch:
+    return _read(frame.limit(0).toArrow())
+
+
+def _merged_message(
+    parts: Iterator[T], merge: Callable[[list[T]], T], grows: bool
+) -> Iterator[Any]:
     """A task's merged result as one pickled cell. An error travels so too, to keep its type."""
     import pyarrow as pa
 
@@ -47,12 +53,8 @@ class SparkSource(Source):
         self.frame = frame
         self.names = frame.columns
 
-    def _empty(self) -> Batch:
-        return _read(self.frame.limit(0).toArrow())
-
     def kind(self, name: Label) -> Kind:
-        column = SparkSource(self._columns([name]))._empty().series[name]
-        return polars_frame.kind_of(column.dtype)
+        return polars_frame.kind_of(_no_rows(self._columns([name])).series[name].dtype)
 
     def _columns(self, names: Sequence[Label]) -> Any:
         return self.frame.select(["`" + str(name).replace("`", "``") + "`" for name in names])
@@ -64,15 +66,15 @@ class SparkSource(Source):
         self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
     ) -> T:
         def count(batches: Iterator[Any]) -> Iterator[Any]:
-            return merged_message((kernel(_read(batch)) for batch in batches), merge, grows)
+            return _merged_message((kernel(_read(batch)) for batch in batches), merge, grows)
 
         def join(batches: Iterator[Any]) -> Iterator[Any]:
             cells = (cell.as_py() for batch in batches for cell in batch["part"])
-            return merged_message(map(_unpack, cells), merge, grows)
+            return _merged_message(map(_unpack, cells), merge, grows)
 
         counted = self.frame.mapInArrow(count, "part binary")
         rows = counted.repartition(1).mapInArrow(join, "part binary").collect()
-        return _unpack(rows[0].part) if rows else kernel(self._empty())
+        return _unpack(rows[0].part) if rows else kernel(_no_rows(self.frame))
 
     def build(self, schema: Schema, table: Table) -> pd.DataFrame:
         keys = {name: table[name].to_pandas() for name in schema if isinstance(schema[name], Like)}

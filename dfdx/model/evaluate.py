@@ -60,7 +60,7 @@ def as_floats(values: Any) -> Array:
     if getattr(getattr(values, "dtype", None), "kind", "") in ("M", "m"):
         times = pd.Series(values)
         times = times.dt.tz_convert(None) if getattr(times.dtype, "tz", None) else times
-        ticks = times.to_numpy()
+        ticks: Any = times.to_numpy()
         ticks = ticks - np.datetime64(0, "D") if ticks.dtype.kind == "M" else ticks
         return ticks / np.timedelta64(1, "D")
     return np.asarray(values, float)
@@ -156,7 +156,7 @@ class Evaluator(ast.NodeTransformer):
         if not np.isfinite(x).all():
             return self._bind(x)  # refused later, with a count of the rows
         if self.n is not None:
-            options = {keyword.arg: self._value(keyword.value) for keyword in node.keywords}
+            options = {str(keyword.arg): self._value(keyword.value) for keyword in node.keywords}
             self.memory[key] = learner(self.n, x, *arguments, **options)
         return self._bind(self.memory[key](x))
 
@@ -191,7 +191,7 @@ class Evaluator(ast.NodeTransformer):
             )
         pattern = np.repeat(np.arange(len(n)), n.astype(np.int64))
         state: dict[str, Any] = {}
-        outputs = []
+        outputs: list[Any] = []
         # In two orders, since code that depends on row order has no meaning on patterns.
         for rows in (pattern, np.roll(pattern[::-1], len(pattern) // 3)):
             output = self._call(code, {a: _at(s, rows) for a, s in self.inputs.items()}, state)

@@ -69,8 +69,8 @@ def evaluate_factor(
                 value = value._replace(data=inputs[label])
         if not isinstance(value, AsCategory | Column) and _holds_levels(value):
             value = AsCategory(value)
-        factor = _categorical(name, value, memory) if isinstance(value, AsCategory) else None
-        factor = factor or _numeric(name, value)
+        is_category = isinstance(value, AsCategory)
+        factor = _categorical(name, value, memory) if is_category else _numeric(name, value)
     except DfdxError:
         raise
     except Exception as error:
@@ -121,7 +121,7 @@ def _categorical(name: str, value: AsCategory, memory: dict[str, Any]) -> Catego
         found = [column.levels[code] for code in used]
         rank = np.zeros(len(column.levels), np.int32)
         rank[used] = np.arange(len(used))
-        codes = rank[column.values]
+        codes: Array = rank[column.values]
     else:
         distinct, codes = np.unique(column.values, return_inverse=True)
         found = labels(replace(column, values=distinct))
@@ -155,7 +155,7 @@ def _require_usable(name: str, factor: Factor, rows: int, n: Array | None) -> No
             continue
         size = np.abs(values, dtype=float)
         if (bad := ~(size < 1e100)).any():
-            count = counted(bad.sum() if n is None else n @ bad, "row")
+            count = counted(bad.sum() if n is None else n[bad].sum(), "row")
             raise BadTermError(
                 f"The term {name} is undefined or infinite for {count}. "
                 "Check its domain, such as the log of zero, or filter those rows."

@@ -75,7 +75,7 @@ def binomial_terms(eta: Array, n: Array, events: Array) -> tuple[float, Array, A
 
 
 def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = None) -> State:
-    """The information is most of the work, so a step that can make do with an old one borrows it."""
+    """The information is most of the work, so a step may borrow an old one."""
     eta = np.empty(basis.design.height)
 
     def work(block: Block, at: slice) -> list[object]:
@@ -157,7 +157,7 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
     state, quiet = evaluate(basis, counts, *start), False
     for steps in range(_MOST_STEPS):
         step = solve(state.information, state.score)
-        size = np.sqrt(abs(step @ state.score) / rows)  # about the typical move
+        size = (abs(dot(step, state.score)) / rows) ** 0.5  # about the typical move
         if size < settled and not state.borrowed:
             final = _moved(basis, counts, state, step)
             if _within(final.eta - state.eta, final.eta, settled * (30 if large else 3)):

@@ -6,6 +6,7 @@ the few suspect patterns enter the programme.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import scipy
@@ -126,7 +127,7 @@ def _normals(coordinates: Array, is_event: Array) -> tuple[Array, Array]:
     scale = np.abs(signed).max(axis=0)
     whitener = np.diag(1 / np.where(scale > 0, scale, 1))
     if signed.shape[0] >= signed.shape[1]:
-        triangle = np.linalg.qr(_unit_rows(signed @ whitener), mode="r")
+        triangle: Any = np.linalg.qr(_unit_rows(signed @ whitener), mode="r")
         if np.abs(triangle.diagonal()).min() > 1e-13:
             whitener = whitener @ np.linalg.inv(triangle)
     return _unit_rows(signed @ whitener), whitener

@@ -30,7 +30,7 @@ class Report:
         parts = split(self._tidy, settings)
         methods, results = paper.methods(parts), [paper.results(part) for part in parts]
         self.text = "\n\n".join(["Methods", methods, "Results", *results])
-        self._values = {
+        self._values: dict[str, Any] = {
             "title": title,
             "subject": settings.formula
             or f"{settings.outcome} against {', '.join(settings.models)}",

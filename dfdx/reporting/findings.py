@@ -96,20 +96,22 @@ def _scan(evidence: Evidence) -> Iterator[Finding]:
 
 def bins_outside(evidence: Evidence) -> str:
     outside, bins = evidence.count("binned", "outside"), evidence.bins
+    level, chance = percent(evidence.settings.level), amount(round(bins * evidence.alpha, 6))
     return (
-        f"{outside:,} of {counted(bins, 'bin')} fell outside the {percent(evidence.settings.level)} "
-        f"band, where chance would put up to {amount(round(bins * evidence.alpha, 6))}"
+        f"{outside:,} of {counted(bins, 'bin')} fell outside the {level} band, "
+        f"where chance would put up to {chance} on average"
     )
 
 
 def misfit_size(evidence: Evidence) -> str:
-    gap = f"{100 * evidence.metrics['ece']:.2g} percentage points"
+    points = 100 * evidence.metrics["ece"]
+    gap = f"observed and predicted rates differ by {points:.2g} percentage points on average"
     if evidence.odds_error < MATTERS:
         return (
-            f"The misfit is statistically significant but small: observed and predicted rates "
-            f"differ by {gap} on average, which may not matter in practice."
+            f"Across the range of risk the misfit is statistically significant but small: {gap}, "
+            "which may not matter in practice."
         )
-    return f"The misfit is large enough to matter: observed and predicted rates differ by {gap} on average."
+    return f"The misfit is large enough to matter: {gap}."
 
 
 def _weight(evidence: Evidence) -> Weight:
@@ -142,7 +144,9 @@ def _tests(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(Weight.NOTE, "No fit test rejects the model.", detail)
     elif min(test["p_value"] for test in tests) * len(tests) > evidence.alpha:
         yield Finding(
-            Weight.CAUTION, headline, f"Namely {named}. Among so many, that may be chance."
+            Weight.CAUTION,
+            headline,
+            f"Namely {named}. None would, after allowing for their number.",
         )
     else:
         yield Finding(_weight(evidence), headline, f"Namely {named}. {misfit_size(evidence)}")

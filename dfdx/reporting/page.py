@@ -112,7 +112,12 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
         )
     columns = "column other p_adjusted flagged segment observed expected suggestion"
     lead = "Whether the residuals depend on each column, and what to try if they do."
-    return [*sections, Section("Scan", lead, charts("scan"), grid("scan", columns))]
+    scan = tables["scan"]
+    untested = np.isnan(scan.numbers("p_value"))
+    notable = np.flatnonzero((scan.numbers("p_value") < 0.05) | scan.flags("flagged"))
+    grids = grid("scan", columns, notable, "Those with p < 0.05 before adjustment")
+    grids += grid("scan", "column other segment", np.flatnonzero(untested), "Not tested")
+    return [*sections, Section("Scan", lead, charts("scan"), grids)]
 
 
 def _flagged_patterns(table: Tidy) -> list[Grid]:
@@ -143,7 +148,7 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     return "" if value is None else str(value)
 
 

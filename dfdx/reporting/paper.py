@@ -1,6 +1,7 @@
 """Methods and Results paragraphs for a paper."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -99,12 +100,12 @@ def _results(evidence: Evidence) -> Iterator[str]:
     if settings.formula:
         yield pattern_counts(evidence)
     scanned = [row for row in evidence.records("scan") if row["p_value"] is not None]
-    flagged = [
-        f"{scan_subject(r)} (adjusted {p_value(r['p_adjusted'])}; {scan_counts(r)} where {r['segment']})"
-        for r in scanned
-        if r["flagged"]
-    ]
-    if flagged:
+    if flagged := [_dependence(row) for row in scanned if row["flagged"]]:
         yield f"The residuals depended on {joined(flagged, 5)}."
     elif scanned:
-        yield f"No dependence of the residuals was detected in {counted(len(scanned), 'score test')}."
+        yield f"The score tests ({len(scanned):,} in all) detected no dependence of the residuals."
+
+
+def _dependence(row: dict[Any, Any]) -> str:
+    worst = f"{scan_counts(row)} where {row['segment']}"
+    return f"{scan_subject(row)} (adjusted {p_value(row['p_adjusted'])}; {worst})"

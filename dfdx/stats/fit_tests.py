@@ -161,7 +161,7 @@ def _link(eta: Array, counts: Counts) -> Test:
         ratio = _chi_square(max(2 * (fit.state.loglik - without.state.loglik), 0), 1)
         if ratio.p_value > 0.05:
             return test.withheld(
-                "Extreme patterns inflate the Wald statistic: the likelihood ratio is not significant."
+                "The Wald statistic is inflated here: the likelihood ratio is not significant."
             )
     return test
 

@@ -43,7 +43,7 @@ def generalised_vif(root: Array, members: list[Array]) -> Array:
     inverse = np.linalg.inv(np.linalg.qr(unit.T, mode="r"))
 
     def log_determinant(rows: Array) -> float:
-        return 2 * np.log(np.abs(np.linalg.qr(rows.T, mode="r").diagonal())).sum()
+        return 2 * np.log(np.linalg.svd(rows, compute_uv=False)).sum()
 
     return np.exp([log_determinant(unit[at]) + log_determinant(inverse[at]) for at in members])
 

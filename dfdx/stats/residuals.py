@@ -28,7 +28,7 @@ def binned_residuals(
         law = _as_sampled(law, variance, count + others, w1, w0)
 
     expected_rate = expected / n
-    # Where every p is all but 1, n - Σp is lost to rounding. It is then 2Σv - Σvp, to order (1 - p)³.
+    # Where every p is all but 1, rounding swamps n - Σp, which is then all but 2Σv - Σvp.
     shortfall = 2 * sums["variance"] - sums["variance_p"]
     certain = (n - expected < 1e-4) & (expected_rate > 1 - 1e-4)
     count_residual = np.where(certain, observed - n + shortfall, observed - expected)
@@ -69,7 +69,7 @@ def binned_residuals(
 
 
 def _as_sampled(law: CountLaw, variance: Array, drawn: Array, w1: Array, w0: Array) -> CountLaw:
-    """The law of the events among the subjects drawn, whose odds are w0 / w1 times the true odds."""
+    """The law of the events among the subjects drawn, whose odds are inflated by w0 / w1."""
 
     def sampled(p: Array) -> Array:
         return p * w0 / (p * w0 + (1 - p) * w1)

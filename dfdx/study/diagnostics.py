@@ -1,4 +1,4 @@
-"""The pattern diagnostics and their cut-offs, as `patterns`, `augment` and `sensitivity` use them."""
+"""The pattern diagnostics and their cut-offs, shared by the verbs that flag patterns."""
 
 import math
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from dfdx.frames.source import Schema, Table
 from dfdx.model.fit import Fit
 from dfdx.stats.influence import influence
 from dfdx.study.options import require_level
+from dfdx.study.output import floats
 
 _BLOCK = 1 << 16
 _NUMBERS = (
@@ -21,7 +22,7 @@ _NUMBERS = (
 )
 _FLAGS = "poor_fit influential high_leverage flagged separated"
 DIAGNOSTICS: Schema = {
-    **dict.fromkeys(_NUMBERS.split(), "float"),
+    **floats(_NUMBERS),
     **dict.fromkeys(_FLAGS.split(), "bool"),
 }
 

@@ -8,7 +8,12 @@ import numpy as np
 from dfdx.arrays import Array
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.column import Label
-from dfdx.frames.source import Schema, Source, Table
+from dfdx.frames.source import Schema, Source, Table, Type
+
+
+def floats(names: str) -> dict[Label, Type]:
+    """A schema of these space-separated names."""
+    return dict.fromkeys(names.split(), "float")
 
 
 def free_names(wanted: Iterable[Label], statistics: Iterable[Label]) -> dict[Label, Label]:

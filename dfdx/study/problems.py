@@ -46,7 +46,7 @@ def _separation(part: FittedGroup) -> Iterator[Problem]:
     fit = part.fit
     subjects = fit.counts.n[np.isinf(fit.eta)].sum()
     kind = "Complete" if subjects == fit.counts.n.sum() else "Quasi-complete"
-    for column in np.flatnonzero(fit.status == "separated"):
+    for column in np.flatnonzero(fit.status == "separated").tolist():
         name, limit = fit.design.names[column], fit.estimate[column]
         fate = "has no defined value" if np.isnan(limit) else f"tends to {limit:+}"
         detail = (
@@ -80,7 +80,7 @@ def _zero_cells(part: FittedGroup) -> Iterator[Problem]:
             where = " and ".join(f"{c.name} is {labels(c[examples[[cell]]])[0]!r}" for c in columns)
             detail = (
                 f"Where {where}, there is no {'non-event' if events[cell] else 'event'} among "
-                f"{counted(n[cell], 'subject')}. Merge it with another level, or use method='firth'."
+                f"{counted(n[cell], 'subject')}. Merge levels, or use method='firth'."
             )
             yield Problem("zero_cell", term.name, n[cell], detail)
 
@@ -90,7 +90,7 @@ def _aliased(part: FittedGroup) -> Iterator[Problem]:
     for column, vector in zip(
         fit.full.dropped, null_vectors(fit.full, fit.full.dropped).T, strict=True
     ):
-        others = [names[i] for i in np.flatnonzero(vector) if i != column]
+        others = [names[i] for i in np.flatnonzero(vector).tolist() if i != column]
         cause = f"is a combination of {listing(others)}" if others else "is zero in every row"
         detail = f"{names[column]} {cause}, so it has no estimate. Drop one term, or merge levels."
         yield Problem("aliased", names[column], np.nan, detail)

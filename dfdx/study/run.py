@@ -1,7 +1,7 @@
 """One run of a study over the data. Each stage happens when first needed, and only once."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dfdx.counts.levels import question_numbers_as_text, warn_of_levels
@@ -9,7 +9,7 @@ from dfdx.counts.reader import Reader
 from dfdx.counts.rows import Decoder
 from dfdx.counts.tally import Tally, tally_subjects
 from dfdx.errors import DfdxError, counted, listing, warn
-from dfdx.frames.column import Label
+from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Source
 from dfdx.model.factors import BadTermError
 from dfdx.model.formula import Formula
@@ -29,6 +29,7 @@ class Run:
     models: list[Label]
     exact: bool  # whether the verb needs true patterns, or any split of the rows will do
     quiet: bool = False  # whether the verb reports problems itself
+    questioned: set[Label] = field(default_factory=set)
 
     @cached_property
     def tally(self) -> Tally:
@@ -37,8 +38,7 @@ class Run:
     @cached_property
     def groups(self) -> list[Group]:
         groups = [Group(self.tally, rows) for rows in self.tally.split(self.by)]
-        for name in self.by * (not self.quiet):
-            warn_of_levels(self.tally.columns[name])
+        self.question_levels(self.tally.columns[name] for name in self.by)
         return groups
 
     @cached_property
@@ -63,12 +63,17 @@ class Run:
             if (name := expression.bare_column) is not None:
                 question_numbers_as_text(self.tally.columns[name], f"write C({name}) for levels")
         fits = list(self._fit_each(formula))
+        self.question_levels(self.tally.columns[name] for name in formula.covariates)
         if not self.quiet:
-            for name in formula.covariates:
-                if name not in self.by:
-                    warn_of_levels(self.tally.columns[name])
             self._warn_of_separation([part for part in fits if part.fit.is_separated])
         return fits
+
+    def question_levels(self, columns: Iterable[Column]) -> None:
+        """Warn of suspicious levels, once for each column."""
+        for column in columns:
+            if not self.quiet and column.name not in self.questioned:
+                self.questioned.add(column.name)
+                warn_of_levels(column)
 
     def _fit_each(self, formula: Formula) -> Iterator[FittedGroup]:
         failures = []
@@ -88,7 +93,8 @@ class Run:
     def _name(self, groups: Sequence[Group]) -> str:
         keys = [group.label(self.by) for group in groups[:4]]
         shown = listing([key[0] if len(key) == 1 else key for key in keys])
-        return f"{counted(len(groups), 'group')} of {listing(self.by)} ({shown}{', …' * (len(groups) > 4)})"
+        shown += ", …" * (len(groups) > len(keys))
+        return f"{counted(len(groups), 'group')} of {listing(self.by)} ({shown})"
 
     def _warn_of_separation(self, parts: Sequence[FittedGroup]) -> None:
         terms = dict.fromkeys(

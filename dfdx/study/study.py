@@ -182,5 +182,5 @@ class Study:
 
 
 def open_study(frame: object, target: object, p: object, options: Options) -> Study:
-    """A fitted model and a report pass their own study as the frame, so that nothing is refitted."""
+    """A fitted model or a report passes its own study as the frame, so nothing is refitted."""
     return copy.copy(frame) if isinstance(frame, Study) else Study(frame, target, p, options)

@@ -30,7 +30,7 @@ class Verb(Protocol[P]):
     __name__: str
 
     @overload
-    def __call__(self, frame: Local, /, *args: P.args, **kwargs: P.kwargs) -> Local: ...
+    def __call__(self, frame: Local, /, *args: P.args, **kwargs: P.kwargs) -> Local: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, frame: object, /, *args: P.args, **kwargs: P.kwargs) -> pd.DataFrame: ...
 

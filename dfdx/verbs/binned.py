@@ -1,26 +1,21 @@
 """`binned`: observed against expected events, in bins of risk or of any column."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from dfdx import limits
-from dfdx.arrays import Array, run_starts
-from dfdx.counts.bins import Bins, Rule, Uniform, bin_levels, bin_points, bin_rows
-from dfdx.counts.condense import survey
-from dfdx.counts.levels import question_numbers_as_text, warn_of_levels
-from dfdx.counts.moments import Scored
-from dfdx.counts.points import Points, Quantiles
-from dfdx.counts.rows import Rows
+from dfdx.arrays import run_starts
+from dfdx.counts.bins import Rule, Uniform
+from dfdx.counts.points import Quantiles
 from dfdx.counts.values import as_finite
 from dfdx.errors import DfdxError, listing, require_choice
 from dfdx.frames.column import Label
-from dfdx.frames.labels import as_ticks
-from dfdx.frames.source import Batch, Like, Schema, Table, Type
+from dfdx.frames.source import Like, Schema, Table, Type
 from dfdx.stats.residuals import binned_residuals
+from dfdx.study.binning import Axis, Binned, bin_model
 from dfdx.study.options import (
     Context,
     Labels,
@@ -31,9 +26,8 @@ from dfdx.study.options import (
     require_count,
     require_level,
 )
-from dfdx.study.output import free_names
-from dfdx.study.run import Run
-from dfdx.study.study import open_study
+from dfdx.study.output import floats, free_names
+from dfdx.study.study import Study, open_study
 from dfdx.study.verb import verb
 
 _RATES = (
@@ -92,134 +86,83 @@ def binned(
     study = open_study(frame, y, p, options)
     require_choice("band", band, ["exact", "normal"])
     require_level(level)
-    kind = "number"
-    if on is not None:
-        kind = study.source.kind(column_name(study.source, on, "on="))
-        kind = "number" if on in study.models else kind if kind in ("number", "time") else "level"
-        study.require({on: as_finite})
-    rule = _rule(bins, strategy, on, kind)
+    axis = _axis(study, on)
+    rule = _rule(bins, strategy, on, axis)
 
-    count = study.count_type
-    limit: Type = Like(on) if kind == "time" else "float"
-    columns: dict[Label, Type] = {"lower": limit, "upper": limit, "n": count, "observed": count}
-    columns |= dict.fromkeys(_RATES.split(), "float") | {"outside": "bool"}
-    statistics = ["bin", *columns, *["model"] * study.several]
-    on_name = free_names([on], [*statistics, *free_names(study.by, statistics).values()])[on]
-    centre: Schema = {} if on is None else {on_name: "float" if kind == "number" else Like(on)}
+    limit: Type = Like(on) if axis == "time" else "float"
+    columns: dict[Label, Type] = {"lower": limit, "upper": limit}
+    columns |= {"n": study.count_type, "observed": study.count_type, **floats(_RATES)}
+    columns["outside"] = "bool"
+    on_name = free_names([on], study.with_keys({"bin": "int", **columns}))[on]
+    centre: Schema = {} if on is None else {on_name: "float" if axis == "number" else Like(on)}
     schema = study.with_keys({"bin": "int", **centre, **columns})
 
     def compute() -> Table:
-        run = study.run()
-        found = [_bin(run, model, on, kind, rule) for model in study.models or [None]]
-        tables = [binned_residuals(bins.sums, bins.group, band, level) for bins, *_ in found]
-        for table, (bins, _, key_rows, _), model in zip(
-            tables, found, study.models or [None], strict=True
-        ):
-            starts = run_starts(bins.group)
-            sizes = np.diff(starts, append=len(bins.group))
-            table["bin"] = np.arange(len(bins.group)) - np.repeat(starts, sizes)
-            table |= {
-                "lower": bins.lower,
-                "upper": bins.upper,
-                "group": bins.group,
-                "key": key_rows,
-            }
-            if study.several:
-                table["model"] = np.full(len(key_rows), str(model), object)
-            if "on" in bins.sums:
-                table["on"] = (bins.sums["on"] / bins.sums["n"]).clip(bins.lower, bins.upper)
-        order = np.argsort(np.concatenate([table["group"] for table in tables]), kind="stable")
-        result: Table = {
-            n: np.concatenate([table[n] for table in tables])[order] for n in tables[0]
-        }
-        _, keys, _, example = found[0]
-        added = study.key_columns(schema, keys, result["key"])
-        if kind == "level":
-            added[on_name] = keys.pick(on, result["key"])
-        elif kind == "time":
-            named = {on_name: "on", "lower": "lower", "upper": "upper"}
-            added |= {name: example.times(on, result[ticks]) for name, ticks in named.items()}
+        run, models = study.run(), study.models or [None]
+        found = [bin_model(run, model, on, axis, rule) for model in models]
+        table = _interleaved([_table(each, band, level) for each in found], models)
+        keys, example = found[0].keys, found[0].example
+        user_columns = study.key_columns(schema, keys, table["key"])
+        if axis == "level":
+            user_columns[on_name] = keys.pick(on, table["key"])
+        elif axis == "time":
+            ticks = {on_name: "on", "lower": "lower", "upper": "upper"}
+            user_columns |= {name: example.times(on, table[own]) for name, own in ticks.items()}
         elif on is not None:
-            added[on_name] = result["on"]
-        return result | added
+            user_columns[on_name] = table["on"]
+        return table | user_columns
 
     return study.deliver(schema, compute)
 
 
-def _rule(bins: Any, strategy: str, on: Label, kind: str) -> Rule:
+def _axis(study: Study, on: Label) -> Axis:
+    """What kind of values are binned. Also has the study read them."""
+    if on is None:
+        return "number"
+    kind = study.source.kind(column_name(study.source, on, "on="))
+    study.require({on: as_finite})
+    if kind == "number" or on in study.models:
+        return "number"
+    return "time" if kind == "time" else "level"
+
+
+def _rule(bins: Any, strategy: str, on: Label, axis: Axis) -> Rule:
     require_choice("strategy", strategy, ["quantile", "uniform"])
     if isinstance(bins, str) or not isinstance(bins, Iterable):
         count = None if bins is None else require_count("bins", bins, limits.BINS)
         span = (0.0, 1.0) if on is None else None
         return Quantiles(count) if strategy == "quantile" else Uniform(count, span)
-    if kind == "level":
+    if axis == "level":
         raise DfdxError(f"on={on!r} gets a bin for each level, so leave out the edges in bins=.")
     listed = list(bins)
     require_count("the number of bins", max(len(listed) - 1, 1), limits.BINS)
     try:
-        edges = np.array(listed, object if kind == "time" else float)
+        edges = np.array(listed, object if axis == "time" else float)
         rising = len(edges) and (edges[1:] > edges[:-1]).all() and not pd.isna(edges).any()
     except (TypeError, ValueError):
         rising = False
     if not rising or edges.ndim != 1:
-        raise DfdxError(f"The edges in bins= must be a rising list of {kind}s: {listing(listed)}.")
-    if on is None and (np.isfinite(edges) & (edges > 1.5)).any():
+        raise DfdxError(f"The edges in bins= must be a rising list of {axis}s: {listing(listed)}.")
+    if on is None and (np.isfinite(edges) & (edges > 2)).any():
         raise DfdxError(f"The edges {listing(listed)} are not probabilities. Are they percentages?")
     return edges
 
 
-def _bin(
-    run: Run, model: Label, on: Label, kind: str, rule: Rule
-) -> tuple[Bins, Batch, Array, Batch]:
-    """The bins of one model; a batch of keys and each bin's row in it; and a value of `on`."""
-    if run.formula and on is None:
-        parts = run.fits
-        scores = [part.scores for part in parts]
-        group = np.repeat(np.arange(len(parts)), [len(each.p) for each in scores])
-        p, events, others = (
-            np.concatenate([getattr(each, name) for each in scores])
-            for name in ("p", "events", "others")
-        )
-        sums: Any = Scored(p, events, events + others).moments()
-        bins = bin_points(Points(group, p, sums), rule)
-        keys = run.tally.keys
-        return bins, keys, np.array([part.key for part in parts])[bins.group], keys
-
-    score = _scorer(run, model, None if kind == "level" else on)
-    reader = run.reader if on is None else run.reader_with({on: as_finite}, {})
-    if kind == "level":
-        tally, bins = bin_levels(reader, run.by, on, score)
-        keys, rows, example = tally.keys, np.arange(len(tally)), tally.keys
-    else:
-        found = survey(reader, run.by, model if on is None else on)
-        if kind == "time" and isinstance(rule, np.ndarray) and found.rows:
-            rule = as_ticks(rule, found.example.column(on))
-        bins = bin_rows(reader, found, score, rule)
-        tally, keys, rows, example = found.groups, found.groups.keys, bins.group, found.example
-    if model == (run.models or [None])[0]:
-        if kind == "level":
-            question_numbers_as_text(tally.columns[on], "to a categorical for levels")
-        for name in tally.columns.keys() - (run.keys if run.formula else ()):
-            warn_of_levels(tally.columns[name])
-    fitted = ~np.isnan(bins.sums["expected"])  # false in a group that could not be fitted
-    return bins.only(fitted), keys, rows[fitted], example
+def _table(found: Binned, band: str, level: float) -> Table:
+    bins = found.bins
+    starts = run_starts(bins.group)
+    first = np.repeat(starts, np.diff(starts, append=len(bins.group)))
+    table = binned_residuals(bins.sums, bins.group, band, level)
+    table |= {"bin": np.arange(len(first)) - first, "lower": bins.lower, "upper": bins.upper}
+    if "on" in bins.sums:
+        table["on"] = (bins.sums["on"] / bins.sums["n"]).clip(bins.lower, bins.upper)
+    return table | {"group": bins.group, "key": found.key_rows}
 
 
-def _scorer(run: Run, model: Label, on: Label) -> Callable[[Rows], Scored]:
-    """Gives rows their probabilities. It may go to a cluster, so it refers to no frame."""
-    tally = fitted = None
-    if run.formula:
-        tally, fitted = run.tally, np.full(len(run.tally), np.nan)
-        for part in run.fits:
-            fitted[part.rows] = scipy.special.expit(part.fit.eta)
-
-    def score(rows: Rows) -> Scored:
-        p = (
-            rows.columns[model].values
-            if fitted is None or tally is None
-            else fitted[tally.locate(rows)]
-        )
-        values = None if on is None else rows.columns[on].values
-        return Scored(p, rows.events, rows.size, rows.weight, values)
-
-    return score
+def _interleaved(tables: list[Table], models: list[Label]) -> Table:
+    """The models' tables as one, ordered by group and then by model."""
+    table = {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
+    names = np.array([str(model) for model in models], object)
+    table["model"] = np.repeat(names, [len(each["bin"]) for each in tables])
+    order = np.argsort(table["group"], kind="stable") if len(tables) > 1 else slice(None)
+    return {name: values[order] for name, values in table.items()}

@@ -13,12 +13,13 @@ from dfdx.study.options import (
     Options,
     require_level,
 )
+from dfdx.study.output import floats
 from dfdx.study.parts import FittedGroup
 from dfdx.study.study import open_study
 from dfdx.study.verb import verb
 
 _NUMBERS = "estimate se z p_value conf_low conf_high odds_ratio odds_ratio_low odds_ratio_high"
-COLUMNS: Schema = {"term": "text", **dict.fromkeys(_NUMBERS.split(), "float"), "status": "text"}
+COLUMNS: Schema = {"term": "text", **floats(_NUMBERS), "status": "text"}
 
 
 @verb

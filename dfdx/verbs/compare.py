@@ -20,6 +20,7 @@ from dfdx.study.options import (
     Missing,
     Options,
 )
+from dfdx.study.output import floats
 from dfdx.study.parts import FittedGroup
 from dfdx.study.study import Study
 from dfdx.study.verb import verb
@@ -28,7 +29,7 @@ COLUMNS: Schema = {
     "model": "text",
     "n": "int",
     "n_parameters": "int",
-    **dict.fromkeys(["loglik", "aic", "bic", "auc", "delta_aic", "lr_statistic"], "float"),
+    **floats("loglik aic bic auc delta_aic lr_statistic"),
     "lr_df": "int?",
     "lr_p_value": "float",
 }

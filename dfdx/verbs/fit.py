@@ -88,7 +88,8 @@ class Model(Generic[F]):
         run = self.study.run()
         subjects = counted(run.tally.sums["n"].sum(), "subject")
         groups = f" in {counted(len(run.fits), 'group')}" if run.by else ""
-        return f"<dfdx.Model {self.formula!r}: {subjects}, {counted(len(run.tally), 'pattern')}{groups}>"
+        size = f"{subjects}, {counted(len(run.tally), 'pattern')}{groups}"
+        return f"<dfdx.Model {self.formula!r}: {size}>"
 
 
 @documented

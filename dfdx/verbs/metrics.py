@@ -22,6 +22,7 @@ from dfdx.study.options import (
     require_count,
     require_level,
 )
+from dfdx.study.output import floats
 from dfdx.study.parts import FittedGroup, ScoredGroup
 from dfdx.study.study import open_study
 from dfdx.study.verb import verb
@@ -82,10 +83,10 @@ def metrics(
     require_level(level)
     count = study.count_type
     columns: dict[Label, Type] = {"n": count, "observed": count}
-    columns |= dict.fromkeys(_SHARED.split(), "float")
+    columns |= floats(_SHARED)
     if study.formula:
         columns |= {"n_patterns": "int", "n_parameters": "int"}
-    columns |= dict.fromkeys((_OF_FIT if study.formula else _OF_SCORES).split(), "float")
+    columns |= floats(_OF_FIT if study.formula else _OF_SCORES)
 
     def piece(part: FittedGroup | ScoredGroup) -> Table:
         row = accuracy(part.scores, bins) | discrimination(part.scores, level)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dfdx.arrays import Array
 from dfdx.frames.column import Label
-from dfdx.frames.source import Like, Schema, Table
+from dfdx.frames.source import Like, Schema, Table, Type
 from dfdx.progress import tracked
 from dfdx.study.diagnostics import DIAGNOSTICS, Rules
 from dfdx.study.options import (
@@ -74,11 +74,9 @@ def patterns(
     own: Schema = {"n": "int", "observed": "int", "expected": "float", **DIAGNOSTICS}
     statistics: Schema = {"pattern": "int", **own}
     names = free_names(study.keys, statistics)
-    user_columns = [(free, Like(name)) for name, free in names.items()]
-    by_count = len(study.by)
-    schema = dict([*user_columns[:by_count], ("pattern", "int"), *user_columns[by_count:]]) | dict(
-        own
-    )
+    keys: list[tuple[Label, Type]] = [(free, Like(name)) for name, free in names.items()]
+    keys.insert(len(study.by), ("pattern", "int"))
+    schema: Schema = {**dict(keys), **own}
 
     def piece(part: FittedGroup) -> Table:
         counts = part.fit.counts

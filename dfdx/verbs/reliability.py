@@ -6,6 +6,7 @@ from dfdx.frames.column import Label
 from dfdx.frames.source import Type
 from dfdx.stats.isotonic import reliability_curve
 from dfdx.study.options import Context, Labels, Method, Missing, Options, require_level
+from dfdx.study.output import floats
 from dfdx.study.study import open_study
 from dfdx.study.verb import verb
 
@@ -51,5 +52,5 @@ def reliability(
     require_level(level)
     count = study.count_type
     columns: dict[Label, Type] = {"lower": "float", "upper": "float", "n": count, "observed": count}
-    columns |= dict.fromkeys(["expected_rate", "calibrated", "band_low", "band_high"], "float")
+    columns |= floats("expected_rate calibrated band_low band_high")
     return study.for_each(columns, lambda part: reliability_curve(part.scores, level))

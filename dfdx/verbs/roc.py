@@ -12,10 +12,11 @@ from dfdx.study.options import (
     Missing,
     Options,
 )
+from dfdx.study.output import floats
 from dfdx.study.study import open_study
 from dfdx.study.verb import verb
 
-COLUMNS: Schema = dict.fromkeys(["threshold", "fpr", "tpr", "precision"], "float")
+COLUMNS: Schema = floats("threshold fpr tpr precision")
 
 
 @verb

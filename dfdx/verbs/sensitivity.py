@@ -23,13 +23,13 @@ from dfdx.study.options import (
     Options,
     require_count,
 )
-from dfdx.study.output import stack
+from dfdx.study.output import floats, stack
 from dfdx.study.parts import FittedGroup
 from dfdx.study.study import open_study
 from dfdx.study.verb import verb
 
 _NUMBERS = "estimate estimate_without change percent_change deviance_drop"
-COLUMNS: Schema = {"pattern": "int?", "term": "text", **dict.fromkeys(_NUMBERS.split(), "float")}
+COLUMNS: Schema = {"pattern": "int?", "term": "text", **floats(_NUMBERS)}
 
 
 @verb
@@ -105,7 +105,7 @@ def sensitivity(
 
 def _pattern_numbers(patterns: Any) -> Array:
     listed = list(patterns) if isinstance(patterns, Iterable) else [patterns]
-    if not all(isinstance(n, Integral) and not isinstance(n, bool) and n >= 0 for n in listed):
+    if not all(isinstance(n, Integral) and not isinstance(n, bool) and int(n) >= 0 for n in listed):
         raise DfdxError(f"patterns= must list numbers from the pattern column: {listing(listed)}.")
     require_count("the number of patterns", max(len(set(listed)), 1), limits.REFITS)
     return np.unique(np.array(listed, np.int64))
