@@ -107,8 +107,21 @@ def test_messages_count_the_whole_stream():
 @pytest.mark.parametrize(("verb", "arguments"), [("binned", ["y", "p"]), ("augment", ["y ~ k"])])
 def test_passes_that_disagree_are_an_error(verb, arguments):
     lazy, _ = watched([make("polars", simulate(200, seed)) for seed in range(9)])
-    with pytest.raises(Exception, match="different rows"):
+    with pytest.raises(dfdx.DfdxError, match="different rows"):
         getattr(dfdx, verb)(lazy, *arguments).collect()
+
+
+def test_an_error_reaches_the_user_whatever_follows():
+    lazy = pl.LazyFrame({"y": [0, 1, 2], "x": [1, 2, 3]}).logdx.augment("y ~ x")
+    for plan in (
+        lazy,
+        lazy.filter("dx_flagged"),
+        lazy.select(pl.len()),
+        lazy.slice(2, 1),
+        lazy.tail(1),
+    ):
+        with pytest.raises(dfdx.DfdxError, match="must have two"):
+            plan.collect()
 
 
 def test_results_survive_parquet(tmp_path):

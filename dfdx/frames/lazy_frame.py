@@ -7,6 +7,7 @@ from typing import TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from dfdx.errors import DfdxError
 from dfdx.frames.column import Kind, Label
 from dfdx.frames.polars_frame import PolarsSource, as_batch, build, dtypes, kind_of
 from dfdx.frames.source import Batch, Prepare, Schema, Source, Table, merge_stream
@@ -69,25 +70,41 @@ class LazySource(Source):
         )
 
     def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> pl.LazyFrame:
-        def produce(
-            columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
-        ) -> Iterator[pl.DataFrame]:
-            wanted = [n for n in self.names if columns is None or n in columns or n in reads]
-            run = self.select(wanted)
-            frames = run.frames()
-            source = self if run.kept is None else PolarsSource(run.kept)
-            annotator = prepare(source)
-            for frame in frames:
-                frame = frame.hstack(
-                    build(schema, annotator.columns(source.whole or as_batch(frame)))
-                )
-                # polars pushes a limit down only if it comes before the filter.
-                if limit is not None:
-                    frame, limit = frame.head(limit), max(limit - frame.height, 0)
-                frame = frame if predicate is None else frame.filter(predicate)
-                yield frame if columns is None else pl.DataFrame([frame[c] for c in columns])
-                if limit == 0:
-                    return
-            annotator.finish()
+        output = pl.Schema({**self.schema, **dtypes(schema, self.schema)})
+        failures: list[DfdxError] = []
 
-        return register_io_source(produce, schema={**self.schema, **dtypes(schema, self.schema)})
+        def produce(columns: list[str] | None, *_: object) -> Iterator[pl.DataFrame]:
+            wanted = output.names() if columns is None else columns
+            run = self.select([name for name in self.names if name in wanted or name in reads])
+            try:
+                for frame in self._annotated(run, schema, prepare):
+                    yield pl.DataFrame([frame[name] for name in wanted])
+            except DfdxError as error:
+                # A source's exception may lose its type, so a blank row wakes the next step.
+                failures.append(error)
+                yield pl.DataFrame(schema={name: output[name] for name in wanted}).clear(1)
+
+        def raise_failure(frame: pl.DataFrame) -> pl.DataFrame:
+            if failures:
+                raise failures.pop()
+            return frame
+
+        # Only the choice of columns reaches the source: the fit needs every row.
+        return register_io_source(produce, schema=output).map_batches(
+            raise_failure,
+            predicate_pushdown=False,
+            projection_pushdown=True,
+            slice_pushdown=False,
+            streamable=True,
+            validate_output_schema=False,
+        )
+
+    def _annotated(
+        self, run: "LazySource", schema: Schema, prepare: Prepare
+    ) -> Iterator[pl.DataFrame]:
+        frames = run.frames()
+        source = self if run.kept is None else PolarsSource(run.kept)
+        annotator = prepare(source)
+        for frame in frames:
+            yield frame.hstack(build(schema, annotator.columns(source.whole or as_batch(frame))))
+        annotator.finish()

@@ -171,12 +171,15 @@ def with_columns(frame: pd.DataFrame, schema: Schema, table: Table) -> pd.DataFr
 
 class PandasSource(MemorySource):
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame = frame.copy(deep=False)
+        self.frame = frame
         self.names = frame.columns.tolist()
         self.whole = as_batch(self.frame)
 
     def kind(self, name: Label) -> Kind:
         return kind_of(self.whole.series[name])
+
+    def detached(self) -> "PandasSource":
+        return PandasSource(self.frame.copy())
 
     def require(self, name: Label, role: str) -> Kind:
         if name not in self.names and name in self.frame.index.names:

@@ -97,6 +97,10 @@ class Source(ABC):
     def extend(self, schema: Schema, reads: Sequence[Label], prepare: "Prepare") -> Any:
         """The frame, with more columns that are computed from `reads` a batch at a time."""
 
+    def detached(self) -> "Source":
+        """The frame as it is now, whatever the user does to theirs later."""
+        return self
+
     def require(self, name: Label, role: str) -> Kind:
         """The kind of a column that must exist and hold plain values."""
         matches = sum(bool(name == other) for other in self.names)

@@ -124,5 +124,6 @@ def fit(
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)
+    study.source = study.source.detached()
     study.fix()
     return Model(study, formula)
