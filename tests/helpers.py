@@ -40,7 +40,7 @@ def read(result):
                 for s in result
             }
         )
-    return result.astype({name: float for name, t in result.dtypes.items() if str(t) == "Int64"})
+    return result
 
 
 def run(kind, data, verb, *args, **options):

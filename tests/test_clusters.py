@@ -15,14 +15,6 @@ import dfdx
 from dfdx import limits
 from tests.helpers import CALLS, close, quietly, read, same_table, simulate
 
-pytestmark = [
-    pytest.mark.cluster,
-    # Their sockets and threads are theirs to close, and their deprecations theirs to fix.
-    pytest.mark.filterwarnings("ignore::ResourceWarning"),
-    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
-    pytest.mark.filterwarnings("ignore:::(pyspark|distributed|dask|py4j)"),
-]
-
 
 def sample(rows=600):
     """Sorted, so that each partition has only some levels."""

@@ -76,6 +76,9 @@ class TestOutcomes:
         ({"w": [1, 1, 1]}, {"trials": "w", "event": 1}, "leave out event="),
         ({"w": [[1], [2], [3]]}, {"by": "w"}, "compound"),
         ({"Month ": [1, 1, 1]}, {"by": "month"}, "Did you mean 'Month '"),
+        ({"months": [1, 1, 1]}, {"by": "month"}, "Did you mean 'months'"),
+        ({"day;month": [1, 1, 1]}, {"by": "month"}, "wrong separator"),
+        ({"Unnamed: 2": [1, 1, 1]}, {"by": "month"}, "rows above its header"),
         ({}, {"by": pl.col("y")}, "name of a column"),
     ],
 )

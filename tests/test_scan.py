@@ -65,6 +65,11 @@ def test_a_factor_gets_rao_s_score_statistic(kind):
         ({"z": lambda d: d.h.where(d.index % 9 > 0)}, lambda d: d.z.isna(), "z is missing"),
         ({"z": lambda d: (d.index % 60).astype(str)}, lambda d: 2.0 * (d.z == "17"), "z = 17"),
         ({"z": lambda d: noise(d).round(2).astype(str)}, lambda d: 0.4 * d.z.astype(float), "z ."),
+        (
+            {"z": lambda d: pd.period_range("2024-01", periods=12, freq="M")[d.index % 12]},
+            lambda d: 0.7 * (d.z.dt.month > 9),
+            "z ≥ 2024-10",
+        ),
         ({"z": lambda d: d.index % 50 == 0}, lambda d: 1.5 * d.z, "z = True"),
         (
             {"z": lambda d: pd.Timestamp("2024-01-01") + pd.to_timedelta(d.index // 20, "D")},

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dfdx.arrays import Array, run_starts
 from dfdx.counts.ordering import number_rows
@@ -35,6 +36,12 @@ class Segments:
     @property
     def has_missing(self) -> bool:
         return len(self.n) > len(self.first)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether a run of neighbouring cells means something, as it does for months."""
+        in_sequence = isinstance(self.first[0], pd.Period | pd.Interval) and len(self.first) <= 60
+        return in_sequence or self.centres is not None
 
     def describe(self, cells: Array) -> str:
         """One cell, or a run of them, in words."""

@@ -59,7 +59,7 @@ def as_finite(column: Column, audit: Audit) -> Column:
     if column.values.dtype.kind != "f" or np.isfinite(column.span).all():
         return column
     advice = "Replace infinite values, or make them null to leave their rows out."
-    return _refuse(column, audit, np.isinf(column.values), "that cannot be used", advice)
+    return _refuse(column, audit, np.isinf(column.values), "without a finite size", advice)
 
 
 def as_weights(column: Column, audit: Audit) -> Column:

@@ -46,7 +46,9 @@ class DaskSource(Source):
     def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> Any:
         from dask.dataframe.dispatch import make_meta
 
-        meta = with_columns(make_meta(self.frame), schema, dict.fromkeys(schema, np.empty(0)))
+        meta = with_columns(
+            make_meta(self.frame), build(schema, dict.fromkeys(schema, np.empty(0)), stable=True)
+        )
         return self.frame.map_partitions(_Extension(schema, prepare(self)), meta=meta)
 
 
@@ -55,7 +57,8 @@ class _Extension:
         self.schema, self.annotator, self.token = schema, annotator, uuid.uuid4().hex
 
     def __call__(self, partition: pd.DataFrame) -> pd.DataFrame:
-        return with_columns(partition, self.schema, self.annotator.columns(as_batch(partition)))
+        table = self.annotator.columns(as_batch(partition))
+        return with_columns(partition, build(self.schema, table, stable=True))
 
     def __dask_tokenize__(self) -> str:
         """Spares Dask from hashing a whole fitted model."""

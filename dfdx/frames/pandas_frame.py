@@ -145,28 +145,32 @@ def as_batch(frame: pd.DataFrame) -> PandasBatch:
     return PandasBatch(dict(frame.items()), len(frame))
 
 
-def _as_series(values: Any, type_: Type) -> Any:
+def _as_series(values: Any, type_: Type, stable: bool) -> Any:
     if isinstance(type_, Like):
         return values
     if type_ == "text":
         return pd.Series(values, dtype=object).astype(str).mask(pd.isna(values))
-    if type_ in ("int?", "bool?"):
+    if type_.endswith("?"):
+        # Plain dtypes where they will do, since `query` and numpy prefer them.
         null = np.isnan(values)
-        masked = pd.arrays.IntegerArray if type_ == "int?" else pd.arrays.BooleanArray
-        return masked(np.where(null, 0, values).astype(np.int64 if type_ == "int?" else bool), null)
+        if type_ == "bool?" and (stable or null.any()):
+            return pd.arrays.BooleanArray(values == 1, null)
+        type_ = "float" if stable or null.any() else "int" if type_ == "int?" else "bool"
     return np.require(values, {"float": float, "int": np.int64, "bool": bool}[type_], "W")
 
 
-def build(schema: Schema, table: Table) -> pd.DataFrame:
-    columns = {i: _as_series(table[name], type_) for i, (name, type_) in enumerate(schema.items())}
+def build(schema: Schema, table: Table, stable: bool = False) -> pd.DataFrame:
+    """`stable` dtypes do not depend on whether there are nulls, as partitions' must not."""
+    columns = {
+        i: _as_series(table[name], type_, stable) for i, (name, type_) in enumerate(schema.items())
+    }
     frame = pd.DataFrame(columns, copy=False)
     frame.columns = pd.Index(list(schema), tupleize_cols=False)
     return frame
 
 
-def with_columns(frame: pd.DataFrame, schema: Schema, table: Table) -> pd.DataFrame:
-    added = build(schema, table)
-    return frame.assign(**{str(name): added[name].array for name in schema})
+def with_columns(frame: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{str(name): added[name].array for name in added})
 
 
 class PandasSource(MemorySource):
@@ -190,4 +194,4 @@ class PandasSource(MemorySource):
         return build(schema, table)
 
     def extend(self, schema: Schema, reads: Sequence[Label], prepare: Prepare) -> pd.DataFrame:
-        return with_columns(self.frame, schema, prepare(self).columns(self.whole))
+        return with_columns(self.frame, build(schema, prepare(self).columns(self.whole)))

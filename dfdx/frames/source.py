@@ -1,6 +1,7 @@
 """What every kind of frame offers: batches of columns in, a table of the same kind out."""
 
 import difflib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -105,11 +106,8 @@ class Source(ABC):
         """The kind of a column that must exist and hold plain values."""
         matches = sum(bool(name == other) for other in self.names)
         if matches == 0:
-            spelled = {str(other).strip().casefold(): other for other in self.names}
-            close = difflib.get_close_matches(str(name).strip().casefold(), spelled, n=1)
-            hint = f" Did you mean {spelled[close[0]]!r}?" if close else ""
             raise DfdxError(
-                f"The frame has no column {name!r} ({role}).{hint} "
+                f"The frame has no column {name!r} ({role}). {_hint(name, self.names)}"
                 f"Its columns are {listing(self.names, 20)}."
             )
         if matches > 1:
@@ -121,6 +119,20 @@ class Source(ABC):
                 "Use a column of numbers, booleans, dates or text."
             )
         return kind
+
+
+def _hint(wanted: Label, names: Sequence[Label]) -> str:
+    """The likely reason that a column is absent."""
+    spelled, word = {str(name).strip().casefold(): name for name in names}, str(wanted).casefold()
+    if word.strip() in spelled:
+        return f"Did you mean {spelled[word.strip()]!r}? Case and spaces count in a name. "
+    if any(word in re.split(r"[;,|\t\r]", name) for name in spelled):
+        return "Several names are run together: was the file read with the wrong separator? "
+    if close := difflib.get_close_matches(word, spelled, n=1):
+        return f"Did you mean {spelled[close[0]]!r}? "
+    if any(name.startswith(("unnamed: ", "_duplicated_")) for name in list(spelled)[1:]):
+        return "Some columns have no name: does the file have rows above its header? "
+    return ""
 
 
 class Annotator(ABC):

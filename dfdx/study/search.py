@@ -90,7 +90,7 @@ class Search:
             r for term, r in zip(terms, results, strict=True) if r and term.shape not in ignored
         ]
         if segments.centres is None and z_squared and (rare.any() or len(rare) > _FEW_LEVELS):
-            one_level = log_chi_square_tail(z_squared, 1) + np.log(len(rare))
+            one_level = log_chi_square_tail(z_squared, 1) + np.log(len(sets))
             tests.append(Result(z_squared, 1, one_level))
         if not tests:
             return skipped(name, _NOTHING_LEFT)
@@ -166,7 +166,7 @@ def _simplest(offered: list[tuple[Candidate, Result]]) -> Candidate:
 def _runs(segments: Segments) -> Array:
     """Memberships of the segments worth naming: a level, or any run of neighbouring values."""
     cells, present = len(segments.n), len(segments.first)
-    if segments.centres is None:
+    if not segments.is_ordered:
         return np.eye(cells)
     start, end = np.triu_indices(present)
     inside = (np.arange(cells) >= start[:, None]) & (np.arange(cells) <= end[:, None])

@@ -79,7 +79,10 @@ class Study:
         options = self.options
         if options.offset is not None or options.method != "mle" or options.context is not None:
             raise DfdxError("offset=, method= and context= need a formula, not probabilities.")
-        self.models = [self._numeric(name, "p") for name in column_names(self.source, p, "p")]
+        self.models = [
+            self._numeric(name, "probabilities")
+            for name in column_names(self.source, p, "probabilities")
+        ]
         if not self.models or outcome is None:
             raise DfdxError("Name an outcome column and at least one column of probabilities.")
         self.keys = list(dict.fromkeys([*self.keys, *self.models]))

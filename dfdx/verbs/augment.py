@@ -71,7 +71,10 @@ def augment(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> rows = df.logdx.augment("y ~ age + smoker + diabetes")
-        >>> rows.query("dx_influential")[["age", "smoker", "diabetes", "site"]].drop_duplicates()
+        >>> rows.nlargest(2, "dx_delta_beta")[["stay_id", "age", "smoker", "y", "dx_pattern"]]
+             stay_id  age smoker  y  dx_pattern
+        155      156   68    yes  0         156
+        238      239   68    yes  0         156
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)

@@ -57,6 +57,8 @@ def check(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> df.logdx.check("y ~ age + I(2 * age)")[["problem", "term"]]
+           problem        term
+        0  aliased  I(2 * age)
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)

@@ -54,6 +54,10 @@ def coefficients(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> df.logdx.coefficients("y ~ age + smoker")[["term", "odds_ratio"]].round(2)
+                    term  odds_ratio
+        0      Intercept        0.02
+        1            age        1.04
+        2  smoker[T.yes]        1.70
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)

@@ -69,6 +69,9 @@ def compare(
         >>> df = dfdx.datasets.clinic()
         >>> table = df.logdx.compare(["y ~ age + bmi", "y ~ age + bs(bmi, df=4)"])
         >>> table[["model", "delta_aic", "lr_df"]].round(1)
+                             model  delta_aic  lr_df
+        0            y ~ age + bmi      199.4    NaN
+        1  y ~ age + bs(bmi, df=4)        0.0    3.0
     """
     listed = (
         list(formulas)

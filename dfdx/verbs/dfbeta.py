@@ -55,6 +55,8 @@ def dfbeta(
         >>> df = dfdx.datasets.clinic()
         >>> table = df.logdx.dfbeta("y ~ age + smoker + diabetes")
         >>> table.nlargest(1, "dfbetas").round(2)
+             pattern           term  dfbeta  dfbetas
+        626      156  smoker[T.yes]    0.03     0.43
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)

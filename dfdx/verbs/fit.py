@@ -121,6 +121,8 @@ def fit(
         >>> model = df.iloc[:2000].logdx.fit("y ~ age + smoker")
         >>> scored = model.predict(df.iloc[2000:])
         >>> scored.logdx.metrics("y", "dx_fitted")[["n", "auc"]].round(2)
+              n   auc
+        0  4000  0.66
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)

@@ -79,6 +79,12 @@ def gof(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> df.logdx.gof("y", "p")[["test", "p_value"]].round(3)
+                            test  p_value
+        0        hosmer_lemeshow    0.008
+        1  hosmer_lemeshow_large    0.009
+        2          spiegelhalter    0.015
+        3          recalibration    0.000
+        4             cumulative    0.001
     """
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)

@@ -76,6 +76,8 @@ def metrics(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> df.logdx.metrics("y", "p")[["n", "auc", "brier", "calibration_slope"]].round(3)
+              n    auc  brier  calibration_slope
+        0  6000  0.702  0.142              1.126
     """
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)

@@ -67,6 +67,8 @@ def patterns(
         >>> df = dfdx.datasets.clinic()
         >>> table = df.logdx.patterns("y ~ age + smoker + diabetes")
         >>> table.nlargest(1, "delta_beta")[["age", "smoker", "diabetes", "n", "observed"]]
+             age smoker  diabetes   n  observed
+        156   68    yes     False  49        21
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)

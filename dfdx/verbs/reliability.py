@@ -46,6 +46,7 @@ def reliability(
         >>> df = dfdx.datasets.clinic()
         >>> steps = df.logdx.reliability("y", "p")
         >>> steps["calibrated"].is_monotonic_increasing, int(steps["n"].sum())
+        (True, 6000)
     """
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)

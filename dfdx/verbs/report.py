@@ -76,6 +76,13 @@ def report(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> print(df.logdx.report("y", "p"))
+        [problem] The misfit depends on bmi.
+        [problem] The misfit depends on site.
+        [problem] The misfit depends on treatment.
+        [problem] The model underpredicts overall.
+        [problem] 4 of 4 fit tests reject the model.
+        [caution] The misfit depends on age.
+        [note] The AUC is 0.70 (95% CI 0.69 to 0.72).
     """
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)

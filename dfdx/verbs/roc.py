@@ -50,6 +50,8 @@ def roc(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> df.logdx.roc("y", "p").query("threshold >= 0.3").head(1).round(2)
+              threshold   fpr   tpr  precision
+        1889        0.3  0.08  0.26       0.44
     """
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)

@@ -71,6 +71,9 @@ def scan(
         >>> df = dfdx.datasets.clinic()
         >>> found = df.logdx.scan("y ~ age + bmi + smoker + diabetes + treatment")
         >>> found.query("flagged")[["column", "segment", "suggestion"]]
+          column      segment     suggestion
+        0    bmi   bmi ≤ 19.8  bs(bmi, df=4)
+        1   site  site = East           site
     """
     options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
     study = open_study(frame, y, p, options)

@@ -1,7 +1,7 @@
 """`sensitivity`: exact refits without the flagged patterns."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -76,6 +76,11 @@ def sensitivity(
         >>> df = dfdx.datasets.clinic()
         >>> table = df.logdx.sensitivity("y ~ age + smoker + diabetes")
         >>> table[table["pattern"].isna()][["term", "estimate", "estimate_without"]].round(2)
+                     term  estimate  estimate_without
+        56      Intercept     -4.40             -4.53
+        57            age      0.04              0.04
+        58  smoker[T.yes]      0.56              0.54
+        59       diabetes      0.81              0.80
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)
@@ -105,7 +110,10 @@ def sensitivity(
 
 def _pattern_numbers(patterns: Any) -> Array:
     listed = list(patterns) if isinstance(patterns, Iterable) else [patterns]
-    if not all(isinstance(n, Integral) and not isinstance(n, bool) and int(n) >= 0 for n in listed):
+    if not all(
+        isinstance(n, Real) and not isinstance(n, bool) and 0 <= float(n) < 2**53 and n % 1 == 0
+        for n in listed
+    ):
         raise DfdxError(f"patterns= must list numbers from the pattern column: {listing(listed)}.")
     require_count("the number of patterns", max(len(set(listed)), 1), limits.REFITS)
     return np.unique(np.array(listed, np.int64))

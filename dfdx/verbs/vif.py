@@ -51,6 +51,10 @@ def vif(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> df.logdx.vif("y ~ age * smoker").round(1)
+                 term  df  gvif  gvif_adjusted
+        0         age   1   1.4            1.2
+        1      smoker   1  33.6            5.8
+        2  age:smoker   1  33.7            5.8
     """
     options = Options(by, event, trials, freq, offset, missing, method, context)
     study = open_study(frame, formula, None, options)
