@@ -31,6 +31,7 @@ FORMULAS = [
     "shrink(x) + np.log(k + 1) + {x > 0}",
     "np.where(g == 'a', x, 0) + x.abs() + g.isin(['b'])",
     "C(x > x.quantile(0.3)) + I((g == 'a') & (k > 1))",
+    "x.where(x > 0, 0) + I(k & 1) + C(k.astype(str).str[-1] == '2') + I((k > 1) ^ (x > 0))",
     "g.str.upper() + x.clip(upper=np.quantile(x, [0.2, 0.9])[1])",
 ]
 
@@ -235,7 +236,78 @@ def test_a_group_that_cannot_be_fitted_is_named_and_left_out(kind):
         assert set(table.dropna(subset=column).h) == {"u"}
 
 
+def test_float32_compares_as_written(kind):
+    data = simulate(300).assign(dose=lambda d: (d.k + 1) / 10, b=lambda d: d.h == "u")
+    formula = "y ~ I(dose > 0.1) + I(dose == 0.3) + x.mask(b, 0) + b.map({True: 'u', False: 'v'})"
+    table = run(kind, data.astype({"dose": "float32"}), "coefficients", formula)
+    assert set(table.status) == {"ok"}
+    same_table(table, run(kind, data, "coefficients", formula))
+
+
+def test_imputing_in_the_formula_keeps_the_rows(kind):
+    data = simulate(300).assign(
+        x=lambda d: d.x.where(d.k > 0), b=lambda d: (d.h == "u").astype(object).where(d.k != 1)
+    )
+    table = run(
+        kind, data, "coefficients", "y ~ x.fillna(x.median()) + np.isnan(x) + b.fillna(False)"
+    )
+    filled = data.assign(gap=data.x.isna(), x=data.x.fillna(data.x.median()), b=data.b.eq(True))
+    close(table.estimate, filled.logdx.coefficients("y ~ x + gap + b").estimate)
+
+
+def test_a_one_row_group_spoils_no_other():
+    data = simulate(99).assign(h=lambda d: d.index > 0)
+    with pytest.warns(DfdxWarning, match="No fit"):
+        assert data.logdx.coefficients("y ~ I((x - x.mean()) / x.std())", by="h").h.all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_heavy_tailed_covariates_converge(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 2, 70_000)
+    data = pd.DataFrame({"x": x, "y": rng.random(len(x)) < expit(-2 + 0.3 * np.log(x))})
+    for terms in ("bs(x, df=4)", "poly(x, 3)"):
+        residual = data.y - data.logdx.augment(f"y ~ {terms}").dx_fitted
+        close(formulaic.model_matrix(terms, data).T @ residual, 0, 1e-6)
+    steep = data[:2000].assign(y=rng.random(2000) < expit(x[:2000] - 2))
+    assert steep.logdx.gof("y ~ x").statistic.notna().all()
+
+
+def test_firth_with_an_offset_and_no_intercept():
+    data = simulate(500, intercept=-3).assign(o=5.0)
+    moved, plain = (
+        data.logdx.coefficients("y ~ 0 + g + x", offset=o, method="firth") for o in ("o", None)
+    )
+    close(moved.estimate, plain.estimate - np.array([5, 5, 5, 0]))
+
+
 class TestPredict:
+    def test_another_dtype_means_the_same(self):
+        order = ["b", "c", "a"]
+        data = simulate(300).assign(
+            b=lambda d: d.h == "u", g=lambda d: pd.Categorical(d.g, order, True)
+        )
+        model = data.astype({"k": "category"}).logdx.fit("y ~ b + I(g >= 'c') + k + x + I(~b):x")
+        for new in (
+            data.assign(b=pd.Categorical(data.b, [True, False])),
+            data.astype({"g": str, "x": str, "b": int}),
+            data.assign(g=data.g.cat.reorder_categories(["a", "b", "c"])),
+        ):
+            close(model.predict(new).dx_fitted, model.augment().dx_fitted)
+
+    def test_a_dtype_that_cannot_mean_the_same_is_refused(self):
+        data = simulate(99).assign(
+            b=lambda d: d.h == "u", t=lambda d: pd.to_datetime(d.k, unit="D")
+        )
+        model = data.logdx.fit("y ~ b + t")
+        for new, message in [
+            (data.astype({"t": str}), "held dates"),
+            (data.assign(b=data.k), "was boolean"),
+        ]:
+            with pytest.raises(DfdxError, match=message):
+                model.predict(new)
+        close(model.predict(data).dx_fitted, model.augment().dx_fitted)
+
     def test_an_unseen_level_or_group_is_named(self, kind):
         data = simulate(200)
         model = make(kind, data).logdx.fit("y ~ g", by="h")

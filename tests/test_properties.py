@@ -11,10 +11,10 @@ from tests.helpers import close, expit, quietly, run, same_table
 FORMULA = "y ~ x + g"
 FORMULA_VERBS = ["patterns", "coefficients", "binned", "gof", "metrics", "vif", "dfbeta", "roc"]
 SCORE_VERBS = ["binned", "gof", "metrics", "roc", "reliability", "scan"]
-calls = st.sampled_from(
-    [(verb, (FORMULA,)) for verb in [*FORMULA_VERBS, "scan", "check", "sensitivity"]]
-    + [(verb, ("y", "p")) for verb in SCORE_VERBS]
-)
+CALLS = [(verb, (FORMULA,)) for verb in [*FORMULA_VERBS, "scan", "check", "sensitivity"]]
+CALLS += [(verb, ("y", "p")) for verb in SCORE_VERBS]
+every_call = pytest.mark.parametrize("which", CALLS, ids=lambda call: f"{call[0]}-{len(call[1])}")
+briefly = settings(max_examples=settings.default.max_examples // 6)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -88,9 +88,11 @@ def test_patterns_partition_the_rows_in_sorted_order(kind, data):
     assert list(table.pattern) == list(range(len(truth)))
 
 
-@given(frames(), calls, st.randoms())
-def test_row_order_does_not_matter(kind, data, which, random):
-    shuffled = data.iloc[random.sample(range(len(data)), len(data))]
+@every_call
+@briefly
+@given(frames())
+def test_row_order_does_not_matter(kind, which, data):
+    shuffled = data.sample(frac=1, random_state=0)
     same_table(call(kind, shuffled, *which), call(kind, data, *which), 1e-7)
 
 
@@ -103,8 +105,10 @@ def test_leverages_lie_in_the_unit_interval_and_sum_to_the_rank(kind, data):
     close(table.leverage.sum(), np.linalg.matrix_rank(design))
 
 
-@given(frames(), calls)
-def test_trials_and_freq_equal_the_expanded_rows(kind, data, which):
+@every_call
+@briefly
+@given(frames())
+def test_trials_and_freq_equal_the_expanded_rows(kind, which, data):
     expanded = call(kind, data, *which)
     trials = data.groupby(["p", "x", "g"]).y.agg(y="sum", size="size").reset_index()
     same_table(call(kind, trials, *which, trials="size"), expanded, 1e-7)
@@ -113,8 +117,10 @@ def test_trials_and_freq_equal_the_expanded_rows(kind, data, which):
     same_table(call(kind, pd.concat([freq, unused]), *which, freq="copies"), expanded, 1e-7)
 
 
-@given(frames(), calls)
-def test_by_equals_filtering_each_group(kind, data, which):
+@every_call
+@briefly
+@given(frames())
+def test_by_equals_filtering_each_group(kind, which, data):
     table = call(kind, data, *which, by="h")
     assert table.h.is_monotonic_increasing
     for value, group in data.groupby("h"):
@@ -143,9 +149,10 @@ def test_rescaling_a_covariate_changes_no_diagnostic(kind, data, scale, shift):
     )
 
 
-@settings(max_examples=2 * settings.default.max_examples)
-@given(frames(), calls)
-def test_pandas_polars_and_lazy_agree(data, which):
+@every_call
+@briefly
+@given(frames())
+def test_pandas_polars_and_lazy_agree(which, data):
     first = call("pandas", data, *which, by="h")
     same_table(call("polars", data, *which, by="h"), first)
     same_table(call("lazy", data, *which, by="h"), first)

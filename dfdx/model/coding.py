@@ -15,8 +15,9 @@ from dfdx import limits
 from dfdx.arrays import Array
 from dfdx.errors import DfdxError
 from dfdx.frames.column import Column, Label
+from dfdx.model.conform import BadTermError
 from dfdx.model.design import Design, Entry, Lookup
-from dfdx.model.factors import BadTermError, Categorical, Factor, Numeric, evaluate_factor
+from dfdx.model.factors import Categorical, Factor, Memory, Numeric, evaluate_factor
 from dfdx.model.formula import Formula, Term
 
 # Past this many levels and rows, indicator columns cost less to hold sparse.
@@ -37,13 +38,17 @@ class Coding:
     """A formula, and what its factors learnt from the patterns that were fitted."""
 
     formula: Formula
-    memory: dict[str, dict[str, Any]] = field(default_factory=dict)
+    memory: dict[str, Memory] = field(default_factory=dict)
 
     def factors(self, columns: Mapping[Label, Column], n: Array | None) -> dict[str, Factor]:
         """Learn from patterns of `n` subjects each; with no `n`, code new rows alike."""
         return {
             name: evaluate_factor(
-                expression, columns, self.formula.namespace, self.memory.setdefault(name, {}), n
+                expression,
+                columns,
+                self.formula.namespace,
+                self.memory.setdefault(name, Memory()),
+                n,
             )
             for name, expression in self.formula.expressions.items()
         }

@@ -11,15 +11,15 @@ import pandas as pd
 from dfdx import limits
 from dfdx.arrays import Array, spread_sample
 from dfdx.frames.column import Column, Label
-from dfdx.frames.labels import time_series
 from dfdx.model.formula import Expression
+from dfdx.model.inputs import as_floats, bind_inputs
 from dfdx.model.transforms import LEARNERS
 
 _ROW_WISE_METHODS = {
     *("abs", "astype", "between", "clip", "fillna", "isin"),
-    *("isna", "isnull", "notna", "notnull", "round"),
+    *("isna", "isnull", "notna", "notnull", "round", "mask", "where"),
 }
-_ROW_WISE_FUNCTIONS = (abs, np.where, np.clip, np.round)
+_ROW_WISE_FUNCTIONS = (abs, np.where, np.clip, np.round, np.nan_to_num)
 
 
 class AsCategory(NamedTuple):
@@ -39,33 +39,6 @@ class _Opaque(NamedTuple):
     output: Any
 
 
-def as_series(column: Column, logical: bool = False, plain_text: bool = False) -> Any:
-    """The one form in which a formula's code sees a column."""
-    if column.coded:
-        codes = column.values.astype(np.int64)
-        codes = codes if column.missing is None else np.where(column.missing, -1, codes)
-        levels = pd.Index(list(column.levels), dtype=object, tupleize_cols=False)
-        series = pd.Series(pd.Categorical.from_codes(codes, levels, ordered=True))
-        return series.astype(object) if plain_text or column.kind == "text" else series
-    if column.kind == "time":
-        series = time_series(column)
-    else:
-        keep = logical and column.kind == "boolean"
-        series = pd.Series(column.values if keep else column.values.astype(float))
-    return series if column.missing is None else series.mask(column.missing)
-
-
-def as_floats(values: Any) -> Array:
-    """Numbers, with times as days (since 1970, as in R)."""
-    if getattr(getattr(values, "dtype", None), "kind", "") in ("M", "m"):
-        times = pd.Series(values)
-        times = times.dt.tz_convert(None) if getattr(times.dtype, "tz", None) else times
-        ticks: Any = times.to_numpy()
-        ticks = ticks - np.datetime64(0, "D") if ticks.dtype.kind == "M" else ticks
-        return ticks / np.timedelta64(1, "D")
-    return np.asarray(values, float)
-
-
 class Evaluator(ast.NodeTransformer):
     """Replaces each part of the code that looks across rows by its value, and runs the rest.
 
@@ -82,13 +55,7 @@ class Evaluator(ast.NodeTransformer):
     ) -> None:
         self.tree = copy.deepcopy(expression.tree)
         self.memory, self.n = memory, n
-        nodes = list(ast.walk(self.tree))
-        logical = any(isinstance(node, ast.BitAnd | ast.BitOr | ast.Invert) for node in nodes)
-        fills = any(isinstance(node, ast.Attribute) and node.attr == "fillna" for node in nodes)
-        self.inputs = {
-            alias: as_series(columns[label], logical, fills)
-            for alias, label in expression.columns.items()
-        }
+        self.inputs = bind_inputs(self.tree, {a: columns[c] for a, c in expression.columns.items()})
         self.names = {**namespace, **self.inputs, "C": AsCategory}
 
     def run(self) -> Any:

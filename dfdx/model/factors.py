@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,17 +10,13 @@ import pandas as pd
 
 from dfdx import limits
 from dfdx.arrays import Array
-from dfdx.counts.values import as_numbers
 from dfdx.errors import DfdxError, counted, listing
 from dfdx.frames.column import Column, Label
-from dfdx.frames.labels import labels
 from dfdx.frames.pandas_frame import read_series
-from dfdx.model.evaluate import AsCategory, Evaluator, as_floats, as_series
+from dfdx.model.conform import BadTermError, conform, recode, used_levels
+from dfdx.model.evaluate import AsCategory, Evaluator
 from dfdx.model.formula import Expression
-
-
-class BadTermError(DfdxError):
-    """A term is wrong for the data, as opposed to a group being too poor to fit."""
+from dfdx.model.inputs import as_floats, as_series
 
 
 @dataclass(frozen=True)
@@ -41,11 +37,20 @@ class Categorical:
 Factor: TypeAlias = Numeric | Categorical
 
 
+@dataclass
+class Memory:
+    """What a factor learnt from the patterns that were fitted."""
+
+    inputs: dict[Label, Column] = field(default_factory=dict)  # with no rows
+    code: dict[str, Any] = field(default_factory=dict)
+    levels: Sequence[Any] | None = None
+
+
 def evaluate_factor(
     expression: Expression,
     columns: Mapping[Label, Column],
     namespace: Mapping[str, Any],
-    memory: dict[str, Any],
+    memory: Memory,
     n: Array | None,
 ) -> Factor:
     """Learn a factor from patterns of `n` subjects, or with no `n` apply what `memory` holds."""
@@ -54,14 +59,15 @@ def evaluate_factor(
     if not inputs:
         raise BadTermError(f"The term {name} reads no column. Make it a column of the frame.")
     if n is not None:
-        memory["numeric"] = [label for label, c in inputs.items() if c.kind == "number"]
-    inputs |= {label: as_numbers(inputs[label]) for label in memory["numeric"]}
+        memory.inputs = {label: column[np.empty(0, int)] for label, column in inputs.items()}
+    else:
+        inputs = {label: conform(column, memory.inputs[label]) for label, column in inputs.items()}
     try:
         if bare is not None:
             value: Any = inputs[bare]
-            value = AsCategory(value) if value.coded or "levels" in memory else value
+            value = AsCategory(value) if value.coded else value
         else:
-            value = Evaluator(expression, inputs, namespace, memory, n).run()
+            value = Evaluator(expression, inputs, namespace, memory.code, n).run()
             if (
                 isinstance(value, AsCategory)
                 and (label := _direct_argument(expression)) is not None
@@ -70,6 +76,8 @@ def evaluate_factor(
         if not isinstance(value, AsCategory | Column) and _holds_levels(value):
             value = AsCategory(value)
         is_category = isinstance(value, AsCategory)
+        if n is None and is_category != (memory.levels is not None):
+            raise ValueError("it gives another kind of value than when the model was fitted")
         factor = _categorical(name, value, memory) if is_category else _numeric(name, value)
     except DfdxError:
         raise
@@ -82,7 +90,7 @@ def evaluate_factor(
         low, high = inputs[bare].span
         if 1e-100 < max(-float(low), float(high)) < 1e100:
             return factor
-    _require_usable(name, factor, len(next(iter(inputs.values())).values), n)
+    _require_usable(name, factor, len(next(iter(inputs.values())).values), n, memory)
     return factor
 
 
@@ -110,43 +118,27 @@ def _numeric(name: str, value: Any) -> Numeric:
     return Numeric(columns, bool(metadata and metadata.spans_intercept))
 
 
-def _categorical(name: str, value: AsCategory, memory: dict[str, Any]) -> Categorical:
+def _categorical(name: str, value: AsCategory, memory: Memory) -> Categorical:
     column = value.data
     if not isinstance(column, Column):
         column = read_series(name, pd.Series(column))
     if column.missing is not None:
         raise BadTermError(f"The term {name} is missing for some rows. Give each row a level.")
-    if column.coded:
-        used = column.used_codes()
-        found = [column.levels[code] for code in used]
-        rank = np.zeros(len(column.levels), np.int32)
-        rank[used] = np.arange(len(used))
-        codes: Array = rank[column.values]
-    else:
-        distinct, codes = np.unique(column.values, return_inverse=True)
-        found = labels(replace(column, values=distinct))
-    if "levels" not in memory:
+    codes, found = used_levels(column)
+    if memory.levels is None:
         if len(found) > limits.DESIGN_COLUMNS:
             raise BadTermError(
                 f"The factor {name} has {len(found):,} levels, past the limit of "
                 f"{limits.DESIGN_COLUMNS:,} design columns. If it is an id, leave it out; "
                 "if it holds numbers, convert it; otherwise merge its rare levels."
             )
-        order = found if value.levels is None else value.levels
-        memory["levels"] = order if order is found else [v for v in order if v in found]
-    levels = memory["levels"]
-    if levels is not found:
-        position = {level: i for i, level in enumerate(levels)}
-        if unseen := [level for level in found if level not in position]:
-            raise BadTermError(
-                f"The factor {name} has {listing(unseen)}, which the model does not know. "
-                f"Its levels are {listing(levels)}. Filter or recode those rows."
-            )
-        codes = np.array([position[level] for level in found])[codes]
-    return Categorical(name, codes, levels, value.contrasts, value.spans_intercept)
+        memory.levels = found if value.levels is None else [v for v in value.levels if v in found]
+    if memory.levels is not found:
+        codes = recode(name, codes, found, memory.levels)
+    return Categorical(name, codes, memory.levels, value.contrasts, value.spans_intercept)
 
 
-def _require_usable(name: str, factor: Factor, rows: int, n: Array | None) -> None:
+def _require_usable(name: str, factor: Factor, rows: int, n: Array | None, memory: Memory) -> None:
     arrays = factor.columns.values() if isinstance(factor, Numeric) else [factor.codes]
     for values in arrays:
         if len(values) != rows:
@@ -156,7 +148,8 @@ def _require_usable(name: str, factor: Factor, rows: int, n: Array | None) -> No
         size = np.abs(values, dtype=float)
         if (bad := ~(size < 1e100)).any():
             count = counted(bad.sum() if n is None else n[bad].sum(), "row")
-            raise BadTermError(
+            # A statistic of the rows, such as their spread, may be undefined in one poor group.
+            raise (DfdxError if memory.code else BadTermError)(
                 f"The term {name} is undefined or infinite for {count}. "
                 "Check its domain, such as the log of zero, or filter those rows."
             )

@@ -5,15 +5,27 @@ import numpy as np
 from dfdx.arrays import Array
 from dfdx.model.basis import Basis
 from dfdx.model.block import Block
-from dfdx.model.newton import Counts, State, binomial_terms, evaluate, not_converged, solve
+from dfdx.model.newton import (
+    Counts,
+    Start,
+    State,
+    binomial_terms,
+    evaluate,
+    maximise,
+    not_converged,
+    solve,
+)
 
-_MOST_STEPS = 1000
+_MOST_STEPS = 200
 _SETTLED = 1e-11
 
 
-def maximise_penalised(basis: Basis, counts: Counts, start: Array) -> State:
+def maximise_penalised(basis: Basis, counts: Counts, start: Start) -> State:
     """Maximise loglik + ½ log det(information), by quasi-Newton (BFGS) steps."""
-    state = evaluate(basis, counts, start)
+    # The fit with the penalty spread evenly over the patterns always exists, and is close.
+    even = basis.rank / basis.design.height
+    padded = Counts(counts.n + even, counts.events + even / 2, counts.offset)
+    state = evaluate(basis, counts, maximise(basis, padded, start, exists=True).beta)
     score, curvature = _adjusted_score(basis, counts, state)
     for _ in range(_MOST_STEPS):
         step = solve(curvature, score)

@@ -176,9 +176,7 @@ def fit_counts(
         return Fit(counts, full, full, slice(None), _NO_PATTERNS)
     guess = first_guess(full, counts) if start is None else Start(full.working(start))
     if method == "firth":
-        return Fit(
-            counts, full, full, slice(None), maximise_penalised(full, counts, guess.beta), True
-        )
+        return Fit(counts, full, full, slice(None), maximise_penalised(full, counts, guess), True)
 
     # Set drifting patterns aside until the others have a finite fit.
     basis, active = full, np.arange(design.height)

@@ -17,7 +17,7 @@ from dfdx.frames.column import Label
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _DOT = re.compile(r"(^|[\s~+\-(*:])\.($|[\s+\-)*:^])")
 _MARK = "\N{WORD JOINER}"
-_HANDLES_MISSING = {"isna", "isnull", "notna", "notnull", "fillna"}
+_HANDLES_MISSING = {"isna", "isnull", "notna", "notnull", "fillna", "isnan", "nan_to_num"}
 
 
 class Term(NamedTuple):
@@ -46,7 +46,7 @@ class Formula:
     terms: tuple[Term, ...]
     expressions: Mapping[str, Expression]
     covariates: tuple[Label, ...]  # in the order written
-    # Covariates that are only ever read through isna() or fillna(), so their rows can stay.
+    # Covariates whose every term deals with missing values itself, so that their rows can stay.
     handles_missing: frozenset[Label]
     context: Mapping[str, Any]
 
@@ -126,7 +126,7 @@ def parse_formula(
         finder = _ColumnFinder(labels, namespace)
         tree = finder.column(factor) if factor in plain else finder.parse(factor)
         expressions[factor] = Expression(factor, tree, finder.columns)
-        strict |= finder.strict
+        strict |= set(finder.columns.values()) - _handled(expressions[factor])
     used = dict.fromkeys(label for e in expressions.values() for label in e.columns.values())
     if labels.get(outcome, outcome) in used:
         raise DfdxError(f"The outcome {outcome!r} is on both sides of the formula {text!r}.")
@@ -141,13 +141,25 @@ def parse_formula(
     )
 
 
+def _handled(expression: Expression) -> set[Label]:
+    """The columns whose missing values the code looks for or fills."""
+    subjects = [
+        subject
+        for node in ast.walk(expression.tree)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        if node.func.attr in _HANDLES_MISSING
+        for subject in (node.func.value, *node.args[: node.func.attr != "fillna"])
+    ]
+    names = [subject.id for subject in subjects if isinstance(subject, ast.Name)]
+    return {expression.columns[name] for name in names if name in expression.columns}
+
+
 class _ColumnFinder(ast.NodeTransformer):
     """Renames columns, so that one called `scale` or `my age` clashes with nothing."""
 
     def __init__(self, labels: Mapping[str, Label], namespace: Mapping[str, Any]) -> None:
         self.labels, self.namespace = labels, namespace
         self.columns: dict[str, Label] = {}
-        self.strict: set[Label] = set()
         self.local: set[str] = set()
 
     def parse(self, code: str) -> ast.expr:
@@ -165,7 +177,6 @@ class _ColumnFinder(ast.NodeTransformer):
         known = [alias for alias, other in self.columns.items() if other == label]
         alias = known[0] if known else f"_column{len(self.columns)}"
         self.columns[alias] = label
-        self.strict.add(label)
         return ast.Name(alias, ast.Load())
 
     def _is_known(self, name: str) -> bool:
@@ -179,11 +190,7 @@ class _ColumnFinder(ast.NodeTransformer):
         owner = self.namespace.get(node.value.id) if isinstance(node.value, ast.Name) else None
         if (inspect.ismodule(owner) or inspect.isclass(owner)) and hasattr(owner, node.attr):
             return node
-        before = set(self.strict)
-        self.generic_visit(node)
-        if node.attr in _HANDLES_MISSING and isinstance(node.value, ast.Name):
-            self.strict = before
-        return node
+        return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         function = node.func

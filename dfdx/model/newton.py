@@ -12,7 +12,7 @@ from dfdx.model.basis import SAMPLE_ROWS, Basis
 from dfdx.model.block import Block
 
 _MOST_STEPS = 200
-_LONGEST_MOVE = 8.0
+_LONGEST_MOVE = 20.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Drift(NamedTuple):
 def not_converged() -> DfdxError:
     return DfdxError(
         "The fit did not converge. Look for extreme values in the covariates or the offset, "
-        "or try method='firth'."
+        "and transform them or use fewer terms."
     )
 
 
@@ -206,11 +206,21 @@ def _climb(
     for attempt in range(60):
         new = evaluate(basis, counts, state.beta + step, state.information if borrow else None)
         move = new.eta - state.eta
-        harm = 0.0 if _reach(move) < _LONGEST_MOVE else _against(move, counts).max()
-        # A long move can help the many while throwing a rare level to where its weight is lost.
-        thrown = harm > _LONGEST_MOVE and _against(new.eta, counts).max() > 30
-        thrown = thrown and _against(new.eta, counts).max() > _against(state.eta, counts).max()
-        if new.loglik >= state.loglik - 1e-11 * abs(state.loglik) and not thrown:
+        safe = 1.0 if _reach(move) < _LONGEST_MOVE else _safe_share(state.eta, move, counts)
+        if safe >= 1 and new.loglik >= state.loglik - 1e-11 * abs(state.loglik):
             return new, move, attempt == 0
-        step = step * (min(0.5, _LONGEST_MOVE / harm) if 0 < harm < np.inf else 0.5)
+        step = step * (0.9 * safe if 0 < safe < 1 else 0.5)
     raise not_converged()
+
+
+def _safe_share(eta: Array, move: Array, counts: Counts) -> float:
+    """How much of a move can be made before a pattern is thrown far to the wrong side.
+
+    A long move can help the many while sending a rare level to where its weight is lost.
+    """
+    share = 1.0
+    for side, has_outcome in ((1, counts.events < counts.n), (-1, counts.events > 0)):
+        start, push = side * eta, side * move
+        room = _LONGEST_MOVE + np.abs(start)
+        share = min(share, (room / push)[has_outcome & (push > room)].min(initial=1.0))
+    return share

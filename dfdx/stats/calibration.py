@@ -1,6 +1,7 @@
 """Proper scores, calibration error, and the calibration intercept and slope."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import scipy
 
 from dfdx.arrays import BLOCK, Array, dot, map_blocks, run_starts, sum_blocks
 from dfdx.counts.scores import Scores
+from dfdx.errors import DfdxError
 from dfdx.model.design import Design
 from dfdx.model.fit import Fit, fit_counts
 from dfdx.model.newton import Counts
@@ -112,8 +114,9 @@ def calibration_line(scores: Scores) -> dict[Hashable, float]:
     intercept = slope = (np.nan, np.nan)
     if (odds := log_odds(scores)) and odds.totals.any(axis=1).all():
         counts = Counts(odds.counts.n, odds.totals[0], odds.eta)
-        intercept = _last_estimate(fit_counts(Design.constant(len(odds.eta)), counts), odds)
-        slope = _last_estimate(recalibrate(odds), odds)
+        with suppress(DfdxError):  # no convergence leaves these null, and the other metrics whole
+            intercept = _last_estimate(fit_counts(Design.constant(len(odds.eta)), counts), odds)
+            slope = _last_estimate(recalibrate(odds), odds)
     return {
         "calibration_intercept": intercept[0],
         "calibration_intercept_se": intercept[1],

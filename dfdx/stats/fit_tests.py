@@ -1,5 +1,6 @@
 """Goodness-of-fit tests. Each withholds its p-value where its reference distribution fails."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy
 
 from dfdx.arrays import Array, dot
 from dfdx.counts.scores import Scores
+from dfdx.errors import DfdxError
 from dfdx.model.design import Design
 from dfdx.model.fit import Fit, fit_counts
 from dfdx.model.newton import Counts, binomial_terms
@@ -34,6 +36,13 @@ def _chi_square(statistic: float, df: float) -> Test:
     if df < 1:
         return Test(statistic, 0, note=_NOTHING_LEFT)
     return Test(statistic, df, scipy.special.chdtrc(df, statistic))
+
+
+def _unless_unfittable(test: Callable[[], Test]) -> Test:
+    try:
+        return test()
+    except DfdxError:
+        return Test(note="The model that this test fits did not converge.")
 
 
 def _normal(deviation: float, variance: float) -> Test:
@@ -132,7 +141,7 @@ def pattern_tests(fit: Fit) -> dict[str, Test]:
     # le Cessie, van Houwelingen, Copas and Hosmer: Σ (y - p)² - Σ p (1 - p) over subjects.
     excess = dot(tilt, residual)
     tests["sum_of_squares"] = _normal(excess, left[1]) if left[1] else Test(note=_NOTHING_LEFT)
-    tests["link"] = _link(eta, counts)
+    tests["link"] = _unless_unfittable(lambda: _link(eta, counts))
     return tests
 
 
@@ -172,7 +181,7 @@ def score_tests(scores: Scores) -> dict[str, Test]:
     residual, variance = scores.events - n * p, n * p * (1 - p)
     tests = {
         "spiegelhalter": _spiegelhalter(1 - 2 * p, residual, variance),
-        "recalibration": _recalibration(scores),
+        "recalibration": _unless_unfittable(lambda: _recalibration(scores)),
         "cumulative": _cumulative(residual, variance),
     }
     if variance.sum() < 3:

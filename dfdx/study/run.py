@@ -11,7 +11,7 @@ from dfdx.counts.tally import Tally, tally_subjects
 from dfdx.errors import DfdxError, counted, listing, warn
 from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Source
-from dfdx.model.factors import BadTermError
+from dfdx.model.conform import BadTermError
 from dfdx.model.formula import Formula
 from dfdx.progress import tracked
 from dfdx.study.options import Options

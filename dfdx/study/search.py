@@ -178,7 +178,7 @@ def _worst(cells: Cells, sets: Array, n: Array) -> tuple[int, float]:
     z, strength = cells.departures(sets)
     size = sets @ n
     eligible = (size > 0) & (2 * size <= n.sum())
-    order = np.lexsort([size, z < 0, -np.abs(z).round(6), -strength.round(6), ~eligible])
+    order = np.lexsort([size, z.round(6) < 0, -np.abs(z).round(6), -strength.round(6), ~eligible])
     return int(order[0]), float(strength[order[0]])
 
 

@@ -36,7 +36,7 @@ def candidates(segments: Segments) -> list[Candidate]:
         found.append(Candidate("missing", indicator, flag[:-3]))
         # Any value will do beside the indicator, and one from the data distorts no spline.
         filler = segments.first[present // 2]
-        filler = filler if isinstance(filler, int | float) else str(filler)
+        filler = filler + 0 if isinstance(filler, int | float) else str(filler)  # True becomes 1
         filler = "(missing)" if column.coded else filler
         value = f"{name}.fillna({filler!r})" + ".astype(float)" * segments.from_text
     plain = value if value == name else f"I({value})"
