@@ -163,3 +163,22 @@ def test_predictions_along_the_separation():
     with quietly():
         scored = data.logdx.fit("y ~ x").predict(pd.DataFrame({"x": [0, 2, 3, 9]}))
     close(scored.dx_fitted, [0, 0, np.nan, 1])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_spline_with_no_events_below_its_knot(seed):
+    """The first basis function fades to nothing at the knot, so its last rows barely count."""
+    data = simulate(3000, seed).assign(y=lambda d: d.y * (d.x > d.x.quantile(0.34)))
+    with quietly():
+        table = data.logdx.coefficients("y ~ bs(x, df=5)")
+    assert set(table.status) == {"separated"}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_separation_is_found_when_a_step_jumps_past_the_drift(seed):
+    rng = np.random.default_rng(seed)
+    data = simulate(2000, seed).assign(o=rng.normal(10, 6, 2000))
+    data.loc[:2, ["g", "y", "o"]] = "0 baseline", 0, -60
+    with quietly():
+        rows = data.logdx.augment("y ~ x + g", offset="o")
+    assert list(rows.index[rows.dx_separated]) == [0, 1, 2]

@@ -154,7 +154,7 @@ class Fit:
                 )
             eta[moved] = self.directions.signs(rays)[which.ravel()] * np.inf
         if len(self.full.dropped):
-            eta[null_coordinates(self.full, self.full.dropped, design).any(axis=1)] = np.nan
+            eta[null_coordinates(self.full, self.full.dropped, design, 1e-9).any(axis=1)] = np.nan
         return eta
 
 

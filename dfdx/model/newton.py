@@ -13,6 +13,7 @@ from dfdx.model.block import Block
 
 _MOST_STEPS = 200
 _LONGEST_MOVE = 20.0
+_CERTAIN = 15.0  # log-odds at which a pattern has next to no weight
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,10 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
         if size < settled and not state.borrowed:
             final = _moved(basis, counts, state, step)
             if _within(final.eta - state.eta, final.eta, settled * (30 if large else 3)):
-                return final
+                return final if exists else _proven(final, counts)
+        # A maximum may be so flat that the last steps to it change no digit of the likelihood.
+        if exists and steps > 60 and size < 1e-13 and not state.borrowed:
+            return state
         borrow = large and not state.borrowed and 1e-5 < size < 1e-2
         previous, (state, move, whole) = state, _climb(basis, counts, state, step, borrow)
         if previous.borrowed:
@@ -169,13 +173,24 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
         # Two small steps in a row leave only rounding error, however ill-conditioned the fit.
         small = whole and not state.borrowed and _within(move, state.eta, 1e-5)
         if small and quiet:
-            return state
+            return state if exists else _proven(state, counts)
         quiet = small
         if not exists and (steps >= 2 or large) and _reach(move) > 0.5:
             against = _against(move, counts)
             if (against.max() < still or steps >= 30) and against.min() < -0.1:
                 return Drift(state.beta, against < -0.1)
     raise not_converged()
+
+
+def _proven(state: State, counts: Counts) -> State | Drift:
+    """Standing still proves nothing if the weights that would move the fit are lost to rounding."""
+    if not len(state.beta) or _reach(state.eta) < _CERTAIN:
+        return state
+    factor, failed = scipy.linalg.lapack.dpotrf(state.information)
+    if not failed and (factor.diagonal() ** 2 > 1e-9 * state.information.diagonal()).all():
+        return state
+    certain = _against(state.eta, counts) < -_CERTAIN
+    return Drift(state.beta, certain) if certain.any() else state
 
 
 def _moved(basis: Basis, counts: Counts, state: State, step: Array) -> State:
@@ -203,13 +218,19 @@ def _climb(
     basis: Basis, counts: Counts, state: State, step: Array, borrow: bool
 ) -> tuple[State, Array, bool]:
     """Take the step, shortened until it does no harm. Also gives the move, and if it was whole."""
+    floor = 1e-9
     for attempt in range(60):
         new = evaluate(basis, counts, state.beta + step, state.information if borrow else None)
         move = new.eta - state.eta
         safe = 1.0 if _reach(move) < _LONGEST_MOVE else _safe_share(state.eta, move, counts)
         if safe >= 1 and new.loglik >= state.loglik - 1e-11 * abs(state.loglik):
             return new, move, attempt == 0
-        step = step * (0.9 * safe if 0 < safe < 1 else 0.5)
+        if safe < 0.01 and floor < 1:
+            # Some direction has all but no weight. Shortening the step would stall the others.
+            floor *= 100
+            step = solve(state.information + floor * basis.gram(), state.score)
+        else:
+            step = step * (0.9 * safe if 0 < safe < 1 else 0.5)
     raise not_converged()
 
 

@@ -84,18 +84,31 @@ class Directions:
         return signs
 
 
-def null_coordinates(basis: Basis, free: Array, design: Design) -> Array:
-    """Each row of `design` along the null vectors of `basis`, with rounding error set to zero."""
-    moved, recipes = basis.on(design), basis.recipes[:, free]
+def null_coordinates(basis: Basis, free: Array, design: Design, least: float = 1e-13) -> Array:
+    """Each row of `design` along the null vectors of `basis`, with rounding error set to zero.
+
+    That error is measured on the basis's own rows, as a share of the terms that cancel there.
+    """
+    recipes = basis.recipes[:, free]
     typical = basis.norms / np.sqrt(max(basis.design.height, 1))
     noise = 1e-12 * (typical @ np.abs(basis.combinations[:, free]))
 
-    def work(at: slice) -> Array:
-        block = moved.centred(at)
+    def along(rows: Basis, at: slice) -> tuple[Array, Array]:
+        block = rows.centred(at)
         values = block.times(recipes).T
-        block.dense = np.abs(block.dense)
+        block.dense = np.abs(block.dense, out=block.dense)
         block.sparse = None if block.sparse is None else abs(block.sparse)
-        return np.where(np.abs(values) > noise + 1e-9 * block.times(np.abs(recipes)).T, values, 0)
+        share = (np.abs(values) - noise) / block.times(np.abs(recipes)).T
+        return values, np.nan_to_num(share, neginf=0)
+
+    own = map_blocks(
+        lambda at: along(basis, at)[1].max(initial=0), basis.design.height, design.block_rows
+    )
+    error = max(least, min(100 * max(own), 1e-9))
+
+    def work(at: slice) -> Array:
+        values, share = along(basis.on(design), at)
+        return np.where(share > error, values, 0)
 
     return np.concatenate(map_blocks(work, design.height, design.block_rows))
 
