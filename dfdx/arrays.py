@@ -17,9 +17,14 @@ T = TypeVar("T")
 BLOCK = 1 << 18
 
 
+@lru_cache(maxsize=1)
+def thread_count() -> int:
+    """As many as polars uses, so that one setting rules both."""
+    return pl.thread_pool_size()
+
+
 def in_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-    """Map over `items` on as many threads as polars uses, so that one setting rules both."""
-    helpers = min(pl.thread_pool_size(), len(items)) - 1
+    helpers = min(thread_count(), len(items)) - 1
     if helpers < 1:
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
@@ -45,7 +50,7 @@ def in_threads(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 @lru_cache(maxsize=1)
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="dfdx")
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix="dfdx")
 
 
 def map_columns(work: Callable[[Any], T], columns: Sequence[Any], rows: int) -> list[T]:
@@ -60,7 +65,7 @@ def blocks(rows: int, size: int = BLOCK) -> list[slice]:
 def lanes(rows: int, size: int = BLOCK) -> list[list[slice]]:
     """The blocks dealt out to the threads in a fixed way, so that sums come out the same twice."""
     parts = blocks(rows, size)
-    count = min(pl.thread_pool_size(), len(parts))
+    count = min(thread_count(), len(parts))
     return [parts[lane::count] for lane in range(count)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from dfdx import limits
 from dfdx.arrays import Array
 from dfdx.charts import style
-from dfdx.counts.ordering import number_rows
+from dfdx.counts.ordering import members, number_rows
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.column import Label
 from dfdx.frames.tidy import Tidy
@@ -49,17 +49,14 @@ class Canvas:
         if len(rows) <= most:
             return rows
         series = series if apart is None else 2 * series + apart[rows]
-        kept = np.zeros(len(rows), bool)
-        scaled = []
-        for x, y in views:
-            pair = [_unit_range(values[rows]) for values in (x, y)]
-            for values in pair:
-                for pick, start in ((np.maximum, -1.0), (np.minimum, 2.0)):
-                    ends = np.full(series.max() + 1, start)
-                    pick.at(ends, series, values)
-                    at = np.flatnonzero(values == ends[series])
-                    kept[at[np.unique(series[at], return_index=True)[1]]] = True
-            scaled.append(pair)
+        scaled = [[_unit_range(values[rows]) for values in view] for view in views]
+        extremes = [
+            own[[values[own].argmin(), values[own].argmax()]]
+            for own in members(series)
+            for view in scaled
+            for values in view
+            if len(own)
+        ]
         candidates = [np.arange(len(rows))] * len(views)
         cells = 300.0
         while True:
@@ -71,7 +68,7 @@ class Canvas:
                     + (y[at] * cells).astype(int)
                 )
                 candidates[i] = at[_one_of_each(spot)]
-            chosen = np.unique(np.concatenate([np.flatnonzero(kept), *candidates]))
+            chosen = np.unique(np.concatenate([*extremes, *candidates]))
             if len(chosen) <= most or cells < 10:
                 return rows[chosen]
             cells *= min(0.85, (most / len(chosen)) ** 0.25)
@@ -155,6 +152,8 @@ def _json_numbers(values: Array) -> list[Any]:
 
 def pinned(values: Array) -> Array:
     """Infinite values moved just beyond the finite ones, where they would otherwise vanish."""
+    if not np.isinf(values).any():
+        return values
     finite = np.abs(values[np.isfinite(values)])
     edge = 1.1 * finite.max() if len(finite) and finite.max() else 1.0
     return np.where(np.isinf(values), np.sign(values) * edge, values)

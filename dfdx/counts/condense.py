@@ -14,12 +14,13 @@ import numpy as np
 from dfdx.arrays import Array, add_up, map_blocks, run_starts, spread_sample
 from dfdx.counts.grid import Grid, fit_grid
 from dfdx.counts.moments import Scored
+from dfdx.counts.ordering import number_rows
 from dfdx.counts.points import Points, Quantiles, sorting
 from dfdx.counts.reader import Reader
 from dfdx.counts.rows import Rows
-from dfdx.counts.sums import Terms, sum_blocks_by
+from dfdx.counts.sums import Terms, sum_blocks_by, sum_by
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
-from dfdx.frames.column import Label
+from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Batch
 
 _SAMPLE = 1 << 14
@@ -96,6 +97,10 @@ def condense(
     groups = len(subjects)
     edge_group, edge_value = edges or (np.empty(0, np.int64), np.empty(0))
     bins = max(quantiles.counts(subjects).max(), len(edge_group) // groups)
+    if _is_discrete(found):
+        return _tally_scores(reader, _Plan(score, found.groups, Grid())).including(
+            edge_group, edge_value
+        )
     # Finer cells leave less to sort, but cost more to fill once they outgrow the cache.
     steps = min(max(64 * bins, 4096), max(12 * bins, _CACHED_CELLS // groups))
     streams = reader.rows is None
@@ -118,7 +123,8 @@ def condense(
             filled[np.concatenate([cuts, starts, starts - 1])],
             plan.cells(edge_group, edge_value),
         ]
-        hot = np.unique(np.concatenate(wanted))
+        hot = np.sort(np.concatenate(wanted))
+        hot = hot[run_starts(hot)]
         if plan.splits:  # rounding in weighted sums must not pick a cell that only carries sums
             hot = hot[hot % (plan.splits[-1][1] + 1) > 0]
         tied = ~np.isnan(sole[hot])  # a cell that can hold only one value is a point already
@@ -145,6 +151,29 @@ def condense(
     for name, since in _sums_since(sums, hot, hot[~tied]).items():
         np.add.at(points.sums[name], following, since)
     return points
+
+
+def _is_discrete(found: Survey) -> bool:
+    """Whether the values are so few that counting each is cheaper than any grid."""
+    counts = np.unique(found.sample, return_counts=True)[1]
+    few = len(counts) * len(found.groups) < min(found.rows / 20, _MOST_FETCHED)
+    return few and np.count_nonzero(counts == 1) < len(found.sample) / 500
+
+
+def _tally_scores(reader: Reader, plan: _Plan) -> Points:
+    def kernel(rows: Rows) -> Points:
+        scored, group = plan.place(rows)
+        keys = [group] * (len(plan.groups) > 1) + [scored.value]
+        codes, examples = number_rows([Column("", "number", key) for key in keys], len(rows))
+        if scored.on is None and scored.weight is None:  # p is the value, so counts give all sums
+            n, events = sum_by(codes, len(examples), [scored.size, scored.events])
+            sums = Scored(scored.value[examples], events, n).moments()
+        else:
+            terms = scored.moments()
+            sums = dict(zip(terms, sum_by(codes, len(examples), list(terms.values())), strict=True))
+        return Points.of_sorted(group[examples], scored.value[examples], sums)
+
+    return reader.fold(kernel, Points.merge)
 
 
 def _sums_since(sums: dict[Label, Array], hot: Array, without: Array) -> dict[Label, Array]:

@@ -49,15 +49,19 @@ class Grid:
         return values
 
 
-def _log_odds(values: Array) -> Array:
+def _log(values: Array) -> Array:
     """The bits of a positive float rise almost as its logarithm does, and cost nothing."""
+    return np.ascontiguousarray(values).view(np.int64)
+
+
+def _log_odds(values: Array) -> Array:
     p = values.clip(0, 1)
     p /= 1 - p
-    return p.view(np.int64)
+    return _log(p)
 
 
 def fit_grid(sample: Array, steps: int) -> Grid:
-    """The cheapest of three spacings that leaves the sample uncrowded."""
+    """The cheapest of four spacings that leaves the sample uncrowded."""
     sample = np.sort(sample)
     values, counts = np.unique(sample, return_counts=True)
     common = np.flatnonzero(counts > 2)
@@ -80,8 +84,12 @@ def fit_grid(sample: Array, steps: int) -> Grid:
         # The chance that two rows share a cell that would have to be sorted.
         return dot(mass, mass - 1) / len(sample) ** 2 + 1 / steps, grid
 
-    options = [candidate(np.asarray)]
-    if sample[0] >= 0 and sample[-1] <= 1 and options[0][0] > 4 / steps:
-        options.append(candidate(_log_odds))
+    warps: list[Callable[[Array], Array]] = [np.asarray]
+    warps += [_log] * bool(sample[0] >= 0) + [_log_odds] * bool(sample[0] >= 0 and sample[-1] <= 1)
+    options = []
+    for warp in warps:
+        options.append(candidate(warp))
+        if options[-1][0] < 4 / steps:
+            break
     crowding, grid = min(options, key=lambda option: option[0])
     return grid if crowding < 30 / steps else candidate(values.searchsorted)[1]

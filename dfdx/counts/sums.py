@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import scipy
 
-from dfdx.arrays import BLOCK, Array, add_up, in_threads, lanes
+from dfdx.arrays import BLOCK, Array, add_up, in_threads, lanes, run_starts
 
 Terms = Sequence[Array | None]  # None stands for a one in every row
 
@@ -33,7 +33,15 @@ def sum_blocks_by(
         for at in lane:
             index, parts = block(at)
             index = index.astype(np.int32 if size < 2**30 else np.intp, copy=False)
-            if paired:
+            if np.count_nonzero(np.diff(index[:1000])) < 30:
+                # Sorted rows: adding to one total again and again is slow, so runs go first.
+                starts = run_starts(index)
+                runs = [_run_totals(part, starts, len(index)) for part in parts]
+                index, parts = index[starts], runs
+                if paired:
+                    _add(totals[0], index * 2, runs[0] - runs[1])
+                    _add(totals[0], index * 2 + 1, runs[1])
+            elif paired:
                 by_outcome = index * 2
                 by_outcome += parts[1]
                 _add(totals[0], by_outcome, None)
@@ -45,6 +53,14 @@ def sum_blocks_by(
     if paired:
         totals[:1] = totals[0][::2] + totals[0][1::2], totals[0][1::2].copy()
     return totals
+
+
+def _run_totals(term: Array | None, starts: Array, rows: int) -> Array:
+    if term is None:
+        return np.diff(starts, append=rows)
+    if term.dtype == bool:
+        return np.add.reduceat(term.view(np.int8), starts, dtype=np.int32)
+    return np.add.reduceat(term, starts, dtype=float)
 
 
 def _add(total: Array, index: Array, term: Array | None) -> None:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from dfdx.arrays import thread_count
 from dfdx.errors import DfdxError
 from dfdx.frames.column import Kind, Label
 from dfdx.frames.polars_frame import PolarsSource, as_batch, build, dtypes, kind_of
@@ -16,11 +17,12 @@ T = TypeVar("T")
 
 BATCH_ROWS = 1 << 20
 # An input up to this size is read into memory, so that its plan runs only once.
-KEPT_VALUES = 24_000_000
+KEPT_VALUES = 32_000_000
 
 
 class LazySource(Source):
     def __init__(self, frame: pl.LazyFrame) -> None:
+        thread_count()  # asked now, since inside a running plan polars answers 1
         self.frame = frame
         self.schema = frame.collect_schema()
         self.names = self.schema.names()
