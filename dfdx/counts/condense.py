@@ -157,7 +157,7 @@ def _is_discrete(found: Survey) -> bool:
     """Whether the values are so few that counting each is cheaper than any grid."""
     counts = np.unique(found.sample, return_counts=True)[1]
     few = len(counts) * len(found.groups) < min(found.rows / 20, _MOST_FETCHED)
-    return few and np.count_nonzero(counts == 1) < len(found.sample) / 500
+    return few and int((counts == 1).sum()) < len(found.sample) / 500
 
 
 def _tally_scores(reader: Reader, plan: _Plan) -> Points:

@@ -27,7 +27,12 @@ class Grid:
 
     def position(self, values: Array) -> Array:
         """The step, with a fraction for how far along it."""
-        position = self.warp(values) - self.low
+        position = self.warp(values)
+        if position.dtype.kind == "f":
+            position = position - self.low
+        else:  # quicker than letting the subtraction convert
+            position = position.astype(float)
+            position -= self.low
         position *= self.scale
         return position.clip(0, self.steps - 1, out=position)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dfdx.arrays import map_blocks
+from dfdx.arrays import Array, sum_blocks
 from dfdx.counts.audit import Audit
 from dfdx.counts.values import SWAPPED, parse_number
 from dfdx.errors import DfdxError, listing
@@ -32,26 +32,31 @@ def read_events(column: Column, event: object, audit: Audit) -> Column:
         seen = [column.levels[code] for code in column.used_codes()]
         is_event = np.array([_meaning(level) in wanted for level in column.levels])[column.values]
     else:
-        seen = _distinct_numbers(column)
+        is_event, seen = _read_numbers(column)
         hits = [value for value in seen if _meaning(value) in wanted]
-        is_event, values = np.zeros(len(column.values), bool), column.values
-        if hits:
-            map_blocks(lambda at: np.equal(values[at], hits[0], out=is_event[at]), len(values))
+        if hits != [1]:
+            is_event = column.values == hits[0] if hits else np.zeros(len(is_event), bool)
     audit.outcomes |= {_meaning(value): value for value in seen}
     if len(audit.outcomes) > 2:
         verify_coding(column.name, event, audit.outcomes)
     return replace(column, kind="boolean", values=is_event)
 
 
-def _distinct_numbers(column: Column) -> list[Any]:
-    values = column.present()
-    if not len(values):
-        return []
-    low, high = (value.item() for value in column.span)
-    adjacent = values.dtype.kind != "f" and high - low <= 1
-    if adjacent or ((values == low) | (values == high)).all():
-        return [low, high]
-    return np.unique(values).tolist()
+def _read_numbers(column: Column) -> tuple[Array, list[Any]]:
+    """Where the column is 1, and its distinct values. One sweep does both for a 0/1 column."""
+    values, is_one = column.values, np.empty(len(column.values), bool)
+
+    def count(at: slice) -> list[int]:
+        ones = np.equal(values[at], 1, out=is_one[at])
+        return [int(np.count_nonzero(ones)), int(np.count_nonzero(values[at]))]
+
+    ones, nonzero = sum_blocks(count, len(values))
+    if ones == nonzero and column.missing is None:
+        seen = [0] * (ones < len(values)) + [1] * (ones > 0)
+        return is_one, np.array(seen, values.dtype).tolist()
+    present = column.present()
+    two = len(present) and ((present == column.span[0]) | (present == column.span[1])).all()
+    return is_one, np.unique(column.span if two else present).tolist()
 
 
 def verify_coding(name: Label, event: object, outcomes: Mapping[Hashable, object]) -> None:

@@ -36,7 +36,7 @@ class LazySource(Source):
         # By position, since polars reads some names as regular expressions.
         return LazySource(self.frame.select(pl.nth([self.names.index(name) for name in names])))
 
-    def frames(self) -> Iterator[pl.DataFrame]:
+    def frames(self, share: int = 1) -> Iterator[pl.DataFrame]:
         """Run the plan. Afterwards `kept` holds its rows if they are few enough."""
         if self.kept is not None:
             return iter([self.kept])
@@ -47,7 +47,7 @@ class LazySource(Source):
                 self.kept, self.whole = first, as_batch(first)
                 return iter([first])
             self._streams = True
-        return iter(self.frame.collect_batches(chunk_size=BATCH_ROWS))
+        return iter(self.frame.collect_batches(chunk_size=BATCH_ROWS // share))
 
     def fold(
         self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
@@ -104,7 +104,7 @@ class LazySource(Source):
     def _annotated(
         self, run: "LazySource", schema: Schema, prepare: Prepare
     ) -> Iterator[pl.DataFrame]:
-        frames = run.frames()
+        frames = run.frames(share=4)  # smaller batches, since each gains many columns
         source = self if run.kept is None else PolarsSource(run.kept)
         annotator = prepare(source)
         for frame in frames:
