@@ -37,7 +37,7 @@ class LazySource(Source):
         return LazySource(self.frame.select(pl.nth([self.names.index(name) for name in names])))
 
     def frames(self, share: int = 1) -> Iterator[pl.DataFrame]:
-        """Run the plan. Afterwards `kept` holds its rows if they are few enough."""
+        """Run the plan, in batches of 1 / `share` the usual size. `kept` gets its rows if few."""
         if self.kept is not None:
             return iter([self.kept])
         if not self._streams:

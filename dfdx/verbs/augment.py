@@ -1,5 +1,7 @@
 """`augment`: the user's rows, with their diagnostics."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Mapping
 from typing import Literal, TypeVar

@@ -1,5 +1,7 @@
 """`binned`: observed against expected events, in bins of risk or of any column."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, Literal
 

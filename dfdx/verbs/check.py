@@ -1,5 +1,7 @@
 """`check`: numerical problems, each with a sentence that says what to do."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

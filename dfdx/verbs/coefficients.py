@@ -1,5 +1,7 @@
 """`coefficients`: estimates and odds ratios."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from dfdx.frames.column import Label

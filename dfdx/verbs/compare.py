@@ -1,5 +1,7 @@
 """`compare`: several formulas on the same rows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

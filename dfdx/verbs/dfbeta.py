@@ -1,5 +1,7 @@
 """`dfbeta`: each pattern's pull on each coefficient."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

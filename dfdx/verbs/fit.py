@@ -1,5 +1,7 @@
 """`fit`: fit once, then ask for any table."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -41,7 +43,7 @@ def without_refit(function: Callable[..., Any]) -> Callable[..., Any]:
         [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *own]
     )
 
-    def method(self: "Model[Any]", /, **options: Any) -> Any:
+    def method(self: Model[Any], /, **options: Any) -> Any:
         signature.bind(self, **options)
         return function(self.study, self.formula, **options)
 

@@ -1,5 +1,7 @@
 """`gof`: goodness-of-fit tests."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from dfdx import limits

@@ -1,5 +1,7 @@
 """`metrics`: discrimination, calibration and likelihood in one row."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """`patterns`: residuals, leverage and influence of each covariate pattern."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, Literal
 

@@ -1,5 +1,7 @@
 """`plot`: the chart of a verb's table."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Literal
 
 from dfdx.frames.tidy import Tidy
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
 
 def plot(
     frame: object, kind: str | None = None, *, x: Literal["fitted", "leverage"] = "fitted"
-) -> "alt.LayerChart | alt.FacetChart | alt.ConcatChart":
+) -> alt.LayerChart | alt.FacetChart | alt.ConcatChart:
     """Draw the result of a verb, which is known by its columns.
 
     Groups become facets and models become colours. Past 5,000 rows, points that would cover each

@@ -1,5 +1,7 @@
 """`reliability`: the calibration curve, with no bins to choose."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from dfdx.frames.column import Label

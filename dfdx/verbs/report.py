@@ -1,5 +1,7 @@
 """`report`: the whole assessment as one page."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, Literal
 

@@ -1,5 +1,7 @@
 """`roc`: the receiver operating characteristic."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from dfdx.frames.column import Label

@@ -1,5 +1,7 @@
 """`scan`: which columns explain the misfit, and what to add to the model."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -87,9 +89,18 @@ def scan(
     nested = [skipped(name, "it holds compound values") for name in names if name not in readable]
     counts = "int?" if study.count_type == "int" else study.count_type
     own: Schema = {
-        **{"column": "text", "other": "text", "statistic": "float", "df": "int?"},
-        **{"p_value": "float", "p_adjusted": "float", "flagged": "bool", "segment": "text"},
-        **{"n": counts, "observed": counts, "expected": "float", "suggestion": "text"},
+        "column": "text",
+        "other": "text",
+        "statistic": "float",
+        "df": "int?",
+        "p_value": "float",
+        "p_adjusted": "float",
+        "flagged": "bool",
+        "segment": "text",
+        "n": counts,
+        "observed": counts,
+        "expected": "float",
+        "suggestion": "text",
     }
     schema = study.with_keys(own)
 

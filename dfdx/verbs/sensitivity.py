@@ -1,5 +1,7 @@
 """`sensitivity`: exact refits without the flagged patterns."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, Literal

@@ -1,5 +1,7 @@
 """`vif`: generalised variance inflation factors."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from dfdx.frames.column import Label
