@@ -60,9 +60,8 @@ class _Plan(NamedTuple):
 
     def place(self, rows: Rows) -> tuple[Scored, Array]:
         several = len(self.groups) > 1
-        return self.score(rows), self.groups.locate(rows) if several else np.broadcast_to(
-            0, len(rows)
-        )
+        group = self.groups.locate(rows) if several else np.broadcast_to(0, len(rows))
+        return self.score(rows), group
 
 
 def survey(reader: Reader, by: Sequence[Label], on: Label) -> Survey:
@@ -93,25 +92,35 @@ def condense(
     edges: tuple[Array, Array] | None = None,
 ) -> Points:
     """Points for these quantile cuts, and for `edges` (groups, values), which become points too."""
-    subjects = found.groups.sums["n"]
-    groups = len(subjects)
-    edge_group, edge_value = edges or (np.empty(0, np.int64), np.empty(0))
-    bins = max(quantiles.counts(subjects).max(), len(edge_group) // groups)
+    edges = edges or (np.empty(0, np.int64), np.empty(0))
+    plan, groups = _Plan(score, found.groups, Grid()), len(found.groups)
     if _is_discrete(found):
-        return _tally_scores(reader, _Plan(score, found.groups, Grid())).including(
-            edge_group, edge_value
-        )
+        return _tally_scores(reader, plan).including(*edges)
+    bins = max(quantiles.counts(found.groups.sums["n"]).max(), len(edges[0]) // groups)
+    if not (steps := _grid_steps(found, bins, streams=reader.rows is None)):
+        return _fetch(reader, plan, np.ones(groups, bool)).including(*edges)
+    plan = plan._replace(grid=fit_grid(found.sample.astype(float), steps))
+    return _through_grid(reader, plan, quantiles, edges, found.rows)
+
+
+def _grid_steps(found: Survey, bins: int, streams: bool) -> int:
+    """How fine a grid to use; 0 where fetching every row is no dearer."""
+    groups = len(found.groups)
     # Finer cells leave less to sort, but cost more to fill once they outgrow the cache.
     steps = min(max(64 * bins, 4096), max(12 * bins, _CACHED_CELLS // groups))
-    streams = reader.rows is None
+    most_cells, least_steps = _MOST_CELLS, 2 * bins
     if streams:
         steps = max(steps, 3 * bins * found.rows // _MOST_FETCHED)
-    steps = min(steps, _MOST_CELLS // (groups << streams), found.rows // groups)
-    if found.rows < 2 * _SAMPLE or steps < (4 if streams else 2 * bins):
-        points = _fetch(reader, _Plan(score, found.groups, Grid()), np.ones(groups, bool))
-        return points.including(edge_group, edge_value)
+        most_cells, least_steps = _MOST_CELLS // 2, 4
+    steps = min(steps, most_cells // groups, found.rows // groups)
+    return int(steps) if found.rows >= 2 * _SAMPLE and steps >= least_steps else 0
 
-    plan = _Plan(score, found.groups, fit_grid(found.sample.astype(float), int(steps)))
+
+def _through_grid(
+    reader: Reader, plan: _Plan, quantiles: Quantiles, edges: tuple[Array, Array], rows: int
+) -> Points:
+    (edge_group, edge_value), groups = edges, len(plan.groups)
+    subjects, streams = plan.groups.sums["n"], reader.rows is None
     group = np.repeat(np.arange(groups), plan.grid.cells)
     sole = np.tile(plan.grid.sole_values(), groups)
     sums = _sum_cells(reader, plan, len(group))
@@ -128,7 +137,7 @@ def condense(
         if plan.splits:  # rounding in weighted sums must not pick a cell that only carries sums
             hot = hot[hot % (plan.splits[-1][1] + 1) > 0]
         tied = ~np.isnan(sole[hot])  # a cell that can hold only one value is a point already
-        load = sums["n"][hot[~tied]].sum() / sums["n"].sum() * found.rows
+        load = sums["n"][hot[~tied]].sum() / sums["n"].sum() * rows
         if not streams or load < _MOST_FETCHED or len(plan.splits) == _MOST_SPLITS:
             break
         # Each hot cell becomes one that carries the cold sums before it, and then its parts.
