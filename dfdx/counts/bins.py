@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dfdx import limits
-from dfdx.arrays import Array, run_starts
+from dfdx.arrays import Array, lay_out, run_starts
 from dfdx.counts.condense import Survey, condense
 from dfdx.counts.moments import Scored
 from dfdx.counts.points import Points, Quantiles
@@ -108,8 +108,7 @@ def _edges(
             f"{groups:,} groups of {bins.max():,} bins are past the limit of "
             f"{100 * limits.BINS:,} bins in all. Use fewer bins or groups."
         )
-    group = np.repeat(np.arange(groups), bins + 1)
-    k = np.arange(len(group)) - (np.cumsum(bins + 1) - bins - 1)[group]
+    group, k = lay_out(bins + 1)
     if not isinstance(rule, Uniform):
         values = rule[k]
     else:

@@ -13,6 +13,7 @@ from dfdx.arrays import (
     map_blocks,
     run_starts,
     spread_sample,
+    stable_order,
 )
 from dfdx.counts.grid import Grid
 from dfdx.frames.column import Column
@@ -53,8 +54,7 @@ def number_rows(columns: Sequence[Column], rows: int) -> Numbering:
 
 def members(codes: Array) -> list[Array]:
     """The rows that have each number."""
-    narrow = codes.astype(np.min_scalar_type(codes.max()))  # lets numpy sort by radix
-    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return np.split(stable_order(codes), np.cumsum(np.bincount(codes))[:-1])
 
 
 def _break_ties(numbering: Numbering, columns: Sequence[Column]) -> Numbering:

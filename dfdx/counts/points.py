@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dfdx.arrays import Array, run_starts
+from dfdx.arrays import Array, lay_out, run_starts, stable_order
 from dfdx.counts.tally import Sums
 from dfdx.frames.column import Label
 
@@ -80,9 +80,8 @@ def sorting(group: Array, value: Array) -> Array:
     ordered = value[order]
     if np.isin(np.flatnonzero(ordered[1:] < ordered[:-1]) + 1, run_starts(group[order])).all():
         return order
-    narrow = group.astype(np.min_scalar_type(last))  # lets numpy sort by radix
     order = np.argsort(value)
-    return order[np.argsort(narrow[order], kind="stable")]
+    return order[stable_order(group[order])]
 
 
 def _pairs(group: Array, value: Array) -> Array:
@@ -111,15 +110,8 @@ class Quantiles:
             scale = subjects / np.add.reduceat(mass, starts)
             running = np.cumsum(mass * np.repeat(scale, ends - starts + 1))
         bins = self.counts(subjects)
-        group, k = _interior_cuts(bins)
-        ranks = k * (subjects.astype(np.int64)[group] - 1) // bins[group]
+        group, place = lay_out(np.maximum(bins - 1, 0))
+        ranks = (place + 1) * (subjects.astype(np.int64)[group] - 1) // bins[group]
         before = np.concatenate([[0], running[ends[:-1]]])
         found = np.searchsorted(running, before[group] + ranks + _RANK_SLACK, side="right")
         return np.minimum(found, ends[group])
-
-
-def _interior_cuts(bins: Array) -> tuple[Array, Array]:
-    """(group, k) for k = 1, ..., bins - 1 in each group."""
-    cuts = np.maximum(bins - 1, 0)
-    group = np.repeat(np.arange(len(bins)), cuts)
-    return group, np.arange(1, len(group) + 1) - (np.cumsum(cuts) - cuts)[group]

@@ -62,8 +62,12 @@ def as_finite(column: Column, audit: Audit) -> Column:
     return _refuse(column, audit, np.isinf(column.values), "without a finite size", advice)
 
 
+def as_finite_numbers(column: Column, audit: Audit) -> Column:
+    return as_finite(as_numbers(column), audit)
+
+
 def as_weights(column: Column, audit: Audit) -> Column:
-    column = as_finite(as_numbers(column), audit)
+    column = as_finite_numbers(column, audit)
     column = replace(column, values=column.values.astype(float, copy=False))
     return _refuse(column, audit, column.values < 0, "below zero", "Correct or remove those rows.")
 

@@ -156,14 +156,19 @@ def find_basis(design: Design) -> Basis:
     raise DfdxError("The design is too ill-conditioned to fit. Centre or drop collinear terms.")
 
 
+def is_well_conditioned(gram: Array, share: float) -> bool:
+    """Whether the earlier columns leave each column more than this share of its sum of squares."""
+    factor, failed = scipy.linalg.lapack.dpotrf(gram, lower=True)
+    return not failed and bool((factor.diagonal() ** 2 > share * gram.diagonal()).all())
+
+
 def _residual_recipes(gram: Array) -> Array | None:
     """The identity, but with ill-conditioned columns less their projection on earlier sound ones.
 
     None if every column is sound.
     """
     size = len(gram)
-    factor, failed = scipy.linalg.lapack.dpotrf(gram, lower=True) if size else (gram, 0)
-    if not failed and (factor.diagonal() ** 2 > _INDEPENDENT * gram.diagonal()).all():
+    if not size or is_well_conditioned(gram, _INDEPENDENT):
         return None
     factor, sound = np.zeros((size, size)), np.zeros(size, bool)
     for j in range(size):  # Cholesky, passing over the columns that would spoil it

@@ -51,6 +51,11 @@ class Formula:
     context: Mapping[str, Any]
 
     @property
+    def predictors(self) -> list[str]:
+        """The names of the terms, but for the intercept."""
+        return [term.name for term in self.terms if term.factors]
+
+    @property
     def namespace(self) -> dict[str, Any]:
         return _with_transforms(self.context)
 

@@ -8,7 +8,7 @@ import scipy
 
 from dfdx.arrays import Array, dot, spread_sample
 from dfdx.errors import DfdxError
-from dfdx.model.basis import SAMPLE_ROWS, Basis
+from dfdx.model.basis import SAMPLE_ROWS, Basis, is_well_conditioned
 from dfdx.model.block import Block
 
 _MOST_STEPS = 200
@@ -186,8 +186,7 @@ def _proven(state: State, counts: Counts) -> State | Drift:
     """Standing still proves nothing if the weights that would move the fit are lost to rounding."""
     if not len(state.beta) or _reach(state.eta) < _CERTAIN:
         return state
-    factor, failed = scipy.linalg.lapack.dpotrf(state.information)
-    if not failed and (factor.diagonal() ** 2 > 1e-9 * state.information.diagonal()).all():
+    if is_well_conditioned(state.information, 1e-9):
         return state
     certain = _against(state.eta, counts) < -_CERTAIN
     return Drift(state.beta, certain) if certain.any() else state

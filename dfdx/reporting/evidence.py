@@ -11,6 +11,7 @@ import scipy
 from dfdx.arrays import Array, spread_sample
 from dfdx.counts.ordering import members, number_rows
 from dfdx.frames.tidy import Tidy
+from dfdx.stats.inference import critical_z
 from dfdx.stats.influence import pattern_residuals
 
 FIRST_COLUMNS = {
@@ -110,7 +111,7 @@ class Evidence:
         z = z[np.isfinite(z)]
         if not len(z):
             return None
-        needed, found = float(scipy.special.ndtri(1 - self.alpha / 2)), []
+        needed, found = critical_z(self.settings.level), []
         if abs(shift := float(z @ noise / np.linalg.norm(noise))) > needed:
             found.append(Trend(abs(shift), f"{_verb(shift)} overall"))
         if len(z) >= 3:

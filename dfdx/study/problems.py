@@ -103,7 +103,7 @@ def _aliased(part: FittedGroup) -> Iterator[Problem]:
 
 
 def _collinearity(part: FittedGroup) -> Iterator[Problem]:
-    table = term_inflation(part.fit, [t.name for t in part.coding.formula.terms if t.factors])
+    table = term_inflation(part.fit, part.coding.formula.predictors)
     for term, adjusted in zip(table["term"], table["gvif_adjusted"], strict=True):
         if adjusted**2 > _HIGH_VIF:
             detail = (

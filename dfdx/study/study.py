@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from dfdx.arrays import Array
-from dfdx.counts.audit import Audit
 from dfdx.counts.reader import Reader
 from dfdx.counts.rows import Decoder, Layout
-from dfdx.counts.values import as_finite, as_numbers, as_probabilities
+from dfdx.counts.values import as_finite, as_finite_numbers, as_probabilities
 from dfdx.errors import DfdxError, require_choice
 from dfdx.frames import open_source
-from dfdx.frames.column import Column, Label
+from dfdx.frames.column import Label
 from dfdx.frames.source import Batch, Like, Schema, Source, Table, Type
 from dfdx.model.formula import Formula, parse_formula
 from dfdx.progress import tracked
@@ -22,10 +21,6 @@ from dfdx.study.computing import computing
 from dfdx.study.options import Options, column_name, column_names, is_list
 from dfdx.study.output import free_names, stack
 from dfdx.study.run import Run
-
-
-def as_offset(column: Column, audit: Audit) -> Column:
-    return as_finite(as_numbers(column), audit)
 
 
 class Study:
@@ -58,7 +53,7 @@ class Study:
         if self.formula:
             self.add_covariates(self.formula)
         if options.offset is not None:
-            self.require({self._numeric(options.offset, "offset="): as_offset})
+            self.require({self._numeric(options.offset, "offset="): as_finite_numbers})
             self.keys = list(dict.fromkeys([*self.keys, options.offset]))
 
     def _numeric(self, name: object, role: str) -> Label:

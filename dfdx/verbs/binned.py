@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfdx import limits
-from dfdx.arrays import run_starts
+from dfdx.arrays import lay_out
 from dfdx.counts.bins import Rule, Uniform
 from dfdx.counts.points import Quantiles
 from dfdx.counts.values import as_finite
@@ -152,10 +152,9 @@ def _rule(bins: Any, strategy: str, on: Label, axis: Axis) -> Rule:
 
 def _table(found: Binned, band: str, level: float) -> Table:
     bins = found.bins
-    starts = run_starts(bins.group)
-    first = np.repeat(starts, np.diff(starts, append=len(bins.group)))
+    _, place = lay_out(np.bincount(bins.group))
     table = binned_residuals(bins.sums, bins.group, band, level)
-    table |= {"bin": np.arange(len(first)) - first, "lower": bins.lower, "upper": bins.upper}
+    table |= {"bin": place, "lower": bins.lower, "upper": bins.upper}
     if "on" in bins.sums:
         table["on"] = (bins.sums["on"] / bins.sums["n"]).clip(bins.lower, bins.upper)
     return table | {"group": bins.group, "key": found.key_rows}

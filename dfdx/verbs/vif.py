@@ -62,6 +62,6 @@ def vif(
     study = open_study(frame, formula, None, options)
 
     def piece(part: FittedGroup) -> Table:
-        return term_inflation(part.fit, [t.name for t in part.coding.formula.terms if t.factors])
+        return term_inflation(part.fit, part.coding.formula.predictors)
 
     return study.for_each(COLUMNS, piece)
