@@ -13,8 +13,9 @@ import dfdx
 from tests.helpers import CALLS, make, quietly, simulate
 
 ROOT = Path(__file__).parents[1]
-BASE = ["errors", "limits", "arrays", "progress", "datasets", "accessor"]
-STAGES = [*BASE, "frames", "counts", "model", "stats", "study", "charts", "reporting", "verbs"]
+BASE = ["errors", "limits", "progress", "datasets", "accessor"]
+STAGES = [*BASE, "kernels", "frames", "reading", "counts", "glm", "formula", "stats", "study"]
+STAGES += ["charts", "reporting", "verbs"]
 VERBS = [name for name in dfdx.__all__ if inspect.isfunction(getattr(dfdx, name))]
 
 

@@ -9,7 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dfdx
-from dfdx.model import newton
+from dfdx.glm import newton
 from tests.helpers import close, expit, quietly, run, simulate
 
 

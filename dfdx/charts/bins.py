@@ -5,10 +5,10 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from dfdx.arrays import Array
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas
-from dfdx.frames.column import Label
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
 
 _STATUS = "Inside the band", "Outside the band"
 _FEW_BINS = 8

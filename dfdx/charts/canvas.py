@@ -10,12 +10,12 @@ import altair as alt
 import numpy as np
 
 from dfdx import limits
-from dfdx.arrays import Array
 from dfdx.charts import style
-from dfdx.counts.ordering import members, number_rows
 from dfdx.errors import DfdxError, listing
-from dfdx.frames.column import Label
 from dfdx.frames.tidy import Tidy
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
+from dfdx.kernels.numbering import members, number_rows
 
 Records = list[dict[str, Any]]
 MOST_POINTS = 5_000

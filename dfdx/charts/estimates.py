@@ -5,9 +5,9 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from dfdx.arrays import Array
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas, pinned
+from dfdx.kernels.arrays import Array
 
 _MOST_LINES = 60
 _MOST_FINDINGS = 20

@@ -5,11 +5,11 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from dfdx.arrays import Array
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas, pinned
 from dfdx.errors import counted
-from dfdx.frames.column import Label
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
 
 _STATUS = "Not flagged", "Flagged"
 _WORDS = {

@@ -1,1 +1,1 @@
-"""Stage 2, reduce: rows become counts, and the counts of separate batches add up."""
+"""Rows become counts, and the counts of separate batches add up."""

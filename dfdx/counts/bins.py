@@ -7,15 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from dfdx import limits
-from dfdx.arrays import Array, lay_out, run_starts
 from dfdx.counts.condense import Survey, condense
 from dfdx.counts.moments import Scored
 from dfdx.counts.points import Points, Quantiles
-from dfdx.counts.reader import Reader
-from dfdx.counts.rows import Rows
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Label
+from dfdx.kernels.arrays import Array, lay_out, run_starts
+from dfdx.kernels.column import Label
+from dfdx.reading.reader import Reader
+from dfdx.reading.rows import Rows
 
 
 @dataclass(frozen=True)

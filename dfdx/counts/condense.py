@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfdx.arrays import Array, add_up, map_blocks, run_starts, spread_sample
-from dfdx.counts.grid import Grid, fit_grid
 from dfdx.counts.moments import Scored
-from dfdx.counts.ordering import number_rows
 from dfdx.counts.points import Points, Quantiles, sorting
-from dfdx.counts.reader import Reader
-from dfdx.counts.rows import Rows
-from dfdx.counts.sums import Terms, sum_blocks_by, sum_by
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
-from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Batch
+from dfdx.kernels.arrays import Array, add_up, map_blocks, run_starts, spread_sample
+from dfdx.kernels.column import Column, Label
+from dfdx.kernels.grid import Grid, fit_grid
+from dfdx.kernels.numbering import number_rows
+from dfdx.kernels.sums import Terms, sum_blocks_by, sum_by
+from dfdx.reading.reader import Reader
+from dfdx.reading.rows import Rows
 
 _SAMPLE = 1 << 14
 _CACHED_CELLS = 1 << 17

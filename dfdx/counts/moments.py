@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfdx.arrays import Array
 from dfdx.counts.tally import Sums
+from dfdx.kernels.arrays import Array
 
 
 class Scored(NamedTuple):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dfdx.arrays import Array, lay_out, run_starts, stable_order
 from dfdx.counts.tally import Sums
-from dfdx.frames.column import Label
+from dfdx.kernels.arrays import Array, lay_out, run_starts, stable_order
+from dfdx.kernels.column import Label
 
 # Weighted running totals that should be whole may fall just beside it.
 _RANK_SLACK = 1e-4

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import scipy
 
-from dfdx.arrays import BLOCK, Array, extremes, map_blocks, run_starts, sum_blocks
 from dfdx.counts.points import Points, Quantiles
-from dfdx.frames.column import Label
+from dfdx.kernels.arrays import BLOCK, Array, extremes, map_blocks, run_starts, sum_blocks
+from dfdx.kernels.column import Label
 
 # Fitted log-odds this close are equal but for rounding, and must not fall in different bins.
 _TIED_LOG_ODDS = 1e-11

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from dfdx.arrays import Array, run_starts
-from dfdx.counts.ordering import has_many_ties, members, number_rows
-from dfdx.counts.reader import Reader, rows_changed
-from dfdx.counts.rows import Rows
-from dfdx.counts.sums import sum_by
 from dfdx.errors import DfdxError, listing
-from dfdx.frames.column import Column, Label
 from dfdx.frames.source import Batch
+from dfdx.kernels.arrays import Array, run_starts
+from dfdx.kernels.column import Column, Label
+from dfdx.kernels.numbering import has_many_ties, members, number_rows
+from dfdx.kernels.sums import sum_by
+from dfdx.reading.reader import Reader, rows_changed
+from dfdx.reading.rows import Rows
 
 Sums = Mapping[Label, Array | None]  # None stands for a one in every row
 
@@ -106,7 +106,7 @@ def merge_tallies(parts: list[Tally], exact: bool = True, size_limit: int | None
 
 def tally_subjects(reader: Reader, names: Sequence[Label], exact: bool) -> Tally:
     """One pass: the subjects and events for each key."""
-    limit, grouped = reader.size_limit, reader.layout.trials is not None
+    limit, grouped = reader.size_limit, reader.roles.trials is not None
     # Batches merge loosely, so that keys which never repeat are sorted only once.
     tally = reader.fold(
         lambda rows: _within(

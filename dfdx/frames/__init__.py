@@ -1,4 +1,4 @@
-"""Stage 1, adapt: the only code that knows which kind of frame came in."""
+"""The only code that knows which kind of frame came in."""
 
 import pandas as pd
 import polars as pl

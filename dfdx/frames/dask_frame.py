@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from dfdx.frames.column import Kind, Label
 from dfdx.frames.pandas_frame import as_batch, build, kind_of, with_columns
 from dfdx.frames.source import Annotator, Batch, Prepare, Schema, Source, Table
+from dfdx.kernels.column import Kind, Label
 
 T = TypeVar("T")
 _FAN_IN = 8

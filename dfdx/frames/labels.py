@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdx.arrays import Array
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Column
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column
 
 
 def time_series(column: Column) -> Any:

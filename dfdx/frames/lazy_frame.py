@@ -7,11 +7,11 @@ from typing import TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from dfdx.arrays import thread_count
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Kind, Label
 from dfdx.frames.polars_frame import PolarsSource, as_batch, build, dtypes, kind_of
 from dfdx.frames.source import Batch, Prepare, Schema, Source, Table, merge_stream
+from dfdx.kernels.arrays import thread_count
+from dfdx.kernels.column import Kind, Label
 
 T = TypeVar("T")
 

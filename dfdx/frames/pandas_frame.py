@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from dfdx.arrays import Array
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Column, Kind, Label, any_or_none, coded_column, number_column
 from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Kind, Label, any_or_none, coded_column, number_column
 
 _OBJECT_KINDS: dict[str, Kind] = {
     "boolean": "boolean",

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dfdx.arrays import Array
-from dfdx.frames.column import Column, Kind, Label, coded_column, number_column
 from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Kind, Label, coded_column, number_column
 
 _DTYPES = {"float": pl.Float64(), "int": pl.Int64(), "bool": pl.Boolean(), "text": pl.String()}
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
-from dfdx.arrays import Array, map_columns
 from dfdx.errors import DfdxError, listing
-from dfdx.frames.column import Column, Kind, Label
+from dfdx.kernels.arrays import Array, map_columns
+from dfdx.kernels.column import Column, Kind, Label
 
 T = TypeVar("T")
 

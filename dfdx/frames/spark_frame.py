@@ -9,8 +9,8 @@ import polars as pl
 
 from dfdx.errors import DfdxError
 from dfdx.frames import pandas_frame, polars_frame
-from dfdx.frames.column import Kind, Label
 from dfdx.frames.source import Batch, Like, Prepare, Schema, Source, Table, merge_stream
+from dfdx.kernels.column import Kind, Label
 
 T = TypeVar("T")
 _SPARK_TYPES = {"float": "double", "int": "long", "bool": "boolean"}

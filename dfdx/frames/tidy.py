@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from dfdx import limits
-from dfdx.arrays import Array
 from dfdx.errors import DfdxError
 from dfdx.frames import open_source
-from dfdx.frames.column import Column, Kind, Label
 from dfdx.frames.labels import labels
 from dfdx.frames.source import Batch
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Kind, Label
 
 
 class Tidy:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array, spread_sample
-from dfdx.counts.ordering import members, number_rows
 from dfdx.frames.tidy import Tidy
+from dfdx.kernels.arrays import Array, spread_sample
+from dfdx.kernels.numbering import members, number_rows
 from dfdx.stats.inference import critical_z
 from dfdx.stats.influence import pattern_residuals
 

@@ -9,11 +9,11 @@ import numpy as np
 import vl_convert
 from markupsafe import Markup
 
-from dfdx.arrays import Array, in_threads
 from dfdx.charts import draw
 from dfdx.charts.influence import PANELS
-from dfdx.frames.column import Label
 from dfdx.frames.tidy import Tidy
+from dfdx.kernels.arrays import Array, in_threads
+from dfdx.kernels.column import Label
 from dfdx.reporting.evidence import FIRST_COLUMNS
 
 _CHARTS = [

@@ -1,1 +1,1 @@
-"""Stage 4, measure: functions from arrays to arrays."""
+"""The statistics: functions from arrays to arrays."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array, map_blocks
+from dfdx.kernels.arrays import Array, map_blocks
 
 # Where p lies near both 0 and 1, a small variance makes that binomial's support too short.
 _SMALL_VARIANCE = 4.0

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dfdx.arrays import BLOCK, Array, dot, map_blocks, run_starts, sum_blocks
 from dfdx.counts.scores import Scores
 from dfdx.errors import DfdxError
-from dfdx.model.design import Design
-from dfdx.model.fit import Fit, fit_counts
-from dfdx.model.newton import Counts
+from dfdx.glm.design import Design
+from dfdx.glm.fit import Fit
+from dfdx.glm.newton import Counts
+from dfdx.glm.solver import fit_counts
+from dfdx.kernels.arrays import BLOCK, Array, dot, map_blocks, run_starts, sum_blocks
 from dfdx.stats.isotonic import isotonic_steps
 from dfdx.stats.sampling import row_inflation
 

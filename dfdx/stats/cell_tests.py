@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array
-from dfdx.model.block import Block
-from dfdx.model.fit import Fit
+from dfdx.glm.block import Block
+from dfdx.glm.fit import Fit
+from dfdx.kernels.arrays import Array
 
 # A contrast of which the model leaves less than this share of the variance is already in it.
 _IN_THE_MODEL = 1e-7

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from dfdx.arrays import BLOCK, Array, dot, map_blocks
 from dfdx.counts.scores import Scores
+from dfdx.kernels.arrays import BLOCK, Array, dot, map_blocks
 from dfdx.stats.inference import critical_z
 
 

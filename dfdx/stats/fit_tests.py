@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array, dot
 from dfdx.counts.scores import Scores
 from dfdx.errors import DfdxError
-from dfdx.model.design import Design
-from dfdx.model.fit import Fit, fit_counts
-from dfdx.model.newton import Counts, binomial_terms
+from dfdx.glm.design import Design
+from dfdx.glm.fit import Fit
+from dfdx.glm.newton import Counts, binomial_terms
+from dfdx.glm.solver import fit_counts
+from dfdx.kernels.arrays import Array, dot
 from dfdx.stats.calibration import log_odds, recalibrate
 from dfdx.stats.inference import two_sided
 from dfdx.stats.influence import pattern_residuals

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array
-from dfdx.model.fit import Fit
+from dfdx.glm.fit import Fit
+from dfdx.kernels.arrays import Array
 
 
 def critical_z(level: float) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from dfdx.arrays import Array
+from dfdx.kernels.arrays import Array
 
 # Deleting a pattern whose leverage is 1 leaves a coefficient without data.
 _FULL_LEVERAGE = 1 - 1e-9

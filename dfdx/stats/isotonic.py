@@ -5,8 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array, map_blocks, run_starts
 from dfdx.counts.scores import Scores
+from dfdx.kernels.arrays import Array, map_blocks, run_starts
 from dfdx.stats.sampling import typical_weights
 
 _RESAMPLES = 400

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from dfdx.arrays import Array
+from dfdx.kernels.arrays import Array
 from dfdx.stats.bands import CountLaw, exact_band
 from dfdx.stats.inference import critical_z, two_sided
 from dfdx.stats.sampling import bin_weights

@@ -7,7 +7,7 @@ outcome that it had, so the other has to be estimated.
 
 import numpy as np
 
-from dfdx.arrays import Array
+from dfdx.kernels.arrays import Array
 
 
 def bin_weights(total: Array, squares: Array, group: Array) -> tuple[Array, Array]:

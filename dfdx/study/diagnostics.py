@@ -7,10 +7,10 @@ from numbers import Real
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array, map_blocks
 from dfdx.errors import DfdxError, require_choice
 from dfdx.frames.source import Schema, Table
-from dfdx.model.fit import Fit
+from dfdx.glm.fit import Fit
+from dfdx.kernels.arrays import Array, map_blocks
 from dfdx.stats.influence import influence
 from dfdx.study.options import require_level
 from dfdx.study.output import floats

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Label
 from dfdx.frames.source import Source
+from dfdx.kernels.column import Label
 
 Labels: TypeAlias = Label | Sequence[Label]
 Missing: TypeAlias = Literal["drop", "raise"]

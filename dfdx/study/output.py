@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dfdx.arrays import Array
 from dfdx.errors import DfdxError, listing
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema, Source, Table, Type
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
 
 
 def floats(names: str) -> dict[Label, Type]:

@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from dfdx.arrays import Array
 from dfdx.counts.scores import Scores
 from dfdx.counts.tally import Tally
-from dfdx.counts.values import as_numbers
-from dfdx.frames.column import Column, Label
+from dfdx.formula.coding import Coding
+from dfdx.formula.factors import Factor
+from dfdx.formula.parse import Formula
 from dfdx.frames.labels import labels
-from dfdx.model.coding import Coding
-from dfdx.model.factors import Factor
-from dfdx.model.fit import Fit, fit_counts
-from dfdx.model.formula import Formula
-from dfdx.model.newton import Counts
+from dfdx.glm.fit import Fit
+from dfdx.glm.newton import Counts
+from dfdx.glm.solver import fit_counts
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Label
+from dfdx.reading.values import as_numbers
 
 
 @dataclass

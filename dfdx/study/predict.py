@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from dfdx.arrays import Array
-from dfdx.counts.ordering import members, number_rows
-from dfdx.counts.values import as_numbers
 from dfdx.errors import DfdxError, listing
-from dfdx.frames.column import Column, Label
 from dfdx.frames.labels import labels
 from dfdx.frames.source import Annotator, Batch, Table
-from dfdx.study.computing import computing
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Label
+from dfdx.kernels.computing import computing
+from dfdx.kernels.numbering import members, number_rows
+from dfdx.reading.values import as_numbers
 from dfdx.study.run import Run
 
 
@@ -20,7 +20,7 @@ class Predictor(Annotator):
     def __init__(self, run: Run, name: Label) -> None:
         assert run.formula is not None
         self.name, self.by, self.reads, self.offset = name, run.by, run.keys, run.options.offset
-        self.required = [n for n in run.keys if n in run.reader.layout.required]
+        self.required = [n for n in run.keys if n in run.reader.roles.required]
         self.models = {part.label(run.by): (part.coding, part.fit) for part in run.fits}
 
     @computing()

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from dfdx.counts.levels import question_numbers_as_text, warn_of_levels
-from dfdx.counts.reader import Reader
-from dfdx.counts.rows import Decoder
 from dfdx.counts.tally import Tally, tally_subjects
 from dfdx.errors import DfdxError, counted, listing, warn
-from dfdx.frames.column import Column, Label
+from dfdx.formula.conform import BadTermError
+from dfdx.formula.parse import Formula
 from dfdx.frames.source import Source
-from dfdx.model.conform import BadTermError
-from dfdx.model.formula import Formula
+from dfdx.kernels.column import Column, Label
 from dfdx.progress import tracked
+from dfdx.reading.levels import question_numbers_as_text, warn_of_levels
+from dfdx.reading.reader import Reader
+from dfdx.reading.rows import Decoder
 from dfdx.study.options import Options
 from dfdx.study.parts import FittedGroup, Group, ScoredGroup, fit_group
 
@@ -115,13 +115,13 @@ class Run:
         self, required: Mapping[Label, Decoder | None], optional: Mapping[Label, Decoder | None]
     ) -> Reader:
         """A reader that also has these columns. A fitted model's own may not have them."""
-        layout = self.reader.layout
-        has_required = required.keys() <= layout.required.keys()
-        if has_required and optional.keys() <= {*layout.required, *layout.optional}:
+        roles = self.reader.roles
+        has_required = required.keys() <= roles.required.keys()
+        if has_required and optional.keys() <= {*roles.required, *roles.optional}:
             return self.reader
         wider = replace(
-            layout,
-            required={**required, **layout.required},
-            optional={**optional, **layout.optional},
+            roles,
+            required={**required, **roles.required},
+            optional={**optional, **roles.optional},
         )
         return Reader(self.source, wider, "quiet" if has_required else self.options.missing)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from dfdx.arrays import Array
-from dfdx.counts.reader import Reader
-from dfdx.counts.rows import Decoder, Layout
-from dfdx.counts.values import as_finite, as_finite_numbers, as_probabilities
 from dfdx.errors import DfdxError, require_choice
+from dfdx.formula.parse import Formula, parse_formula
 from dfdx.frames import open_source
-from dfdx.frames.column import Label
 from dfdx.frames.source import Batch, Like, Schema, Source, Table, Type
-from dfdx.model.formula import Formula, parse_formula
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
+from dfdx.kernels.computing import computing
 from dfdx.progress import tracked
-from dfdx.study.computing import computing
+from dfdx.reading.reader import Reader
+from dfdx.reading.rows import Decoder, Roles
+from dfdx.reading.values import as_finite, as_finite_numbers, as_probabilities
 from dfdx.study.options import Options, column_name, column_names, is_list
 from dfdx.study.output import free_names, stack
 from dfdx.study.run import Run
@@ -39,7 +39,7 @@ class Study:
         self.fixed: Run | None = None  # the run that a fitted model or a report reuses
         self.eager = False
         outcome = self._formula_outcome(target) if p is None else self._scored_outcome(target, p)
-        self.layout = Layout(
+        self.roles = Roles(
             self._numeric(outcome, "the outcome"),
             options.event,
             self._numeric(options.trials, "trials="),
@@ -102,18 +102,18 @@ class Study:
 
     def require(self, columns: Mapping[Label, Decoder | None]) -> None:
         """Also read these columns, and leave out the rows that lack them."""
-        self.layout = replace(self.layout, required={**columns, **self.layout.required})
+        self.roles = replace(self.roles, required={**columns, **self.roles.required})
 
     def carry(self, names: Sequence[Label]) -> None:
         """Also read these columns, in which a missing value is a value."""
-        self.layout = replace(self.layout, optional=dict.fromkeys([*self.layout.optional, *names]))
+        self.roles = replace(self.roles, optional=dict.fromkeys([*self.roles.optional, *names]))
 
     def run(self, exact: bool = False, quiet: bool = False, source: Source | None = None) -> Run:
         if self.fixed:
             return self.fixed
         source, options = source or self.source, self.options
         missing = "quiet" if quiet and options.missing == "drop" else options.missing
-        reader = Reader(source, self.layout, missing)
+        reader = Reader(source, self.roles, missing)
         return Run(
             source, reader, options, self.by, self.keys, self.formula, self.models, exact, quiet
         )
@@ -133,7 +133,7 @@ class Study:
     @property
     def count_type(self) -> Type:
         """Sampling weights make counts fractional."""
-        return "int" if self.layout.weights is None else "float"
+        return "int" if self.roles.weights is None else "float"
 
     def with_keys(self, columns: Schema) -> Schema:
         """The output schema: the `by` columns, `model` for a list of p, and these."""

@@ -8,11 +8,11 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from dfdx.counts.reader import rows_changed
 from dfdx.errors import require_choice
-from dfdx.frames.column import Label
 from dfdx.frames.source import Annotator, Batch, Schema, Source, Table
-from dfdx.study.computing import computing
+from dfdx.kernels.column import Label
+from dfdx.kernels.computing import computing
+from dfdx.reading.reader import rows_changed
 from dfdx.study.diagnostics import DIAGNOSTICS, Rules
 from dfdx.study.options import (
     Context,
@@ -88,14 +88,14 @@ def augment(
     def prepare(source: Source) -> Annotator:
         return _RowDiagnostics(study.run(exact=True, source=source), rules, unit, prefix)
 
-    return study.source.extend(schema, study.layout.names, prepare)
+    return study.source.extend(schema, study.roles.names, prepare)
 
 
 class _RowDiagnostics(Annotator):
     """It may go to a cluster, so it holds the patterns and no frame."""
 
     def __init__(self, run: Run, rules: Rules, unit: str, prefix: str) -> None:
-        self.tally, self.layout = run.tally, run.reader.layout
+        self.tally, self.roles = run.tally, run.reader.roles
         self.rules, self.unit, self.prefix = rules, unit, prefix
         assert run.reader.audit is not None
         self.fitted_totals = run.reader.audit.totals
@@ -116,7 +116,7 @@ class _RowDiagnostics(Annotator):
 
     @computing()
     def columns(self, batch: Batch) -> Table:
-        rows, audit = self.layout.decode(batch, whole=self.tally.origin is not None)
+        rows, audit = self.roles.decode(batch, whole=self.tally.origin is not None)
         self.seen.update(audit.totals)
         at = self.tally.locate(rows)
         found: Table = {name: values[at] for name, values in self.values.items()}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema, Table
+from dfdx.kernels.column import Label
 from dfdx.stats.inference import wald
 from dfdx.study.options import (
     Context,

@@ -9,10 +9,10 @@ import numpy as np
 import scipy
 
 from dfdx.errors import DfdxError, listing
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema, Table
-from dfdx.model.basis import find_basis
-from dfdx.model.fit import Fit
+from dfdx.glm.basis import find_basis
+from dfdx.glm.fit import Fit
+from dfdx.kernels.column import Label
 from dfdx.stats.discrimination import discrimination
 from dfdx.stats.inference import information_criteria
 from dfdx.study.options import (

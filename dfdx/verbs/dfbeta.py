@@ -8,8 +8,8 @@ import numpy as np
 
 from dfdx import limits
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema, Table
+from dfdx.kernels.column import Label
 from dfdx.stats.influence import remaining_share
 from dfdx.study.options import (
     Context,

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from dfdx.errors import counted
 from dfdx.frames import open_source
-from dfdx.frames.column import Label
+from dfdx.kernels.column import Label
 from dfdx.study.options import Context, Labels, Method, Missing, Options
 from dfdx.study.output import prefixed
 from dfdx.study.predict import Predictor

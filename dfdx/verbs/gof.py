@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from dfdx import limits
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema, Table
+from dfdx.kernels.column import Label
 from dfdx.stats.fit_tests import Test, hosmer_lemeshow, pattern_tests, score_tests
 from dfdx.study.options import (
     Context,

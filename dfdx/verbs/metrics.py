@@ -8,10 +8,10 @@ import numpy as np
 import scipy
 
 from dfdx import limits
-from dfdx.frames.column import Label
 from dfdx.frames.source import Table, Type
-from dfdx.model.design import Design
-from dfdx.model.fit import fit_counts
+from dfdx.glm.design import Design
+from dfdx.glm.solver import fit_counts
+from dfdx.kernels.column import Label
 from dfdx.stats.calibration import accuracy, calibration_line, tjur
 from dfdx.stats.discrimination import discrimination
 from dfdx.stats.inference import information_criteria, pseudo_r_squared

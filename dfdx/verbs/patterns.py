@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dfdx.arrays import Array
-from dfdx.frames.column import Label
 from dfdx.frames.source import Like, Schema, Table, Type
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
 from dfdx.progress import tracked
 from dfdx.study.diagnostics import DIAGNOSTICS, Rules
 from dfdx.study.options import (

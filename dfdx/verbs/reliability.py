@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfdx.frames.column import Label
 from dfdx.frames.source import Type
+from dfdx.kernels.column import Label
 from dfdx.stats.isotonic import reliability_curve
 from dfdx.study.options import Context, Labels, Method, Missing, Options, require_level
 from dfdx.study.output import floats

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from dfdx import limits
 from dfdx.errors import DfdxError
-from dfdx.frames.column import Label
+from dfdx.kernels.column import Label
 from dfdx.reporting.document import Report
 from dfdx.reporting.evidence import Settings
 from dfdx.study.diagnostics import Rules
@@ -111,7 +111,7 @@ def report(
     }
     audit = run.reader.audit
     settings = Settings(
-        outcome=str(study.layout.outcome),
+        outcome=str(study.roles.outcome),
         formula=study.formula.text if study.formula else None,
         models=[str(model) for model in study.models],
         level=level,

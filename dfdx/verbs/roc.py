@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema
+from dfdx.kernels.column import Label
 from dfdx.stats.discrimination import roc_curve
 from dfdx.study.options import (
     Context,

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from dfdx import limits
-from dfdx.arrays import Array
 from dfdx.errors import DfdxError, listing, warn
-from dfdx.frames.column import Label
 from dfdx.frames.source import Schema, Table
-from dfdx.model.fit import Fit, fit_counts, null_vectors
+from dfdx.glm.fit import Fit, null_vectors
+from dfdx.glm.solver import fit_counts
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Label
 from dfdx.progress import tracked
 from dfdx.stats.influence import pattern_residuals
 from dfdx.study.diagnostics import Rules

@@ -1,0 +1,1 @@
+"""A formula and some columns become a design."""

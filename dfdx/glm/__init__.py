@@ -1,0 +1,1 @@
+"""A design and counts become a logistic regression."""

@@ -1,0 +1,183 @@
+"""Well-conditioned columns that span a design, and the design's aliased columns.
+
+Normal equations square the condition number. So columns far from zero are centred, and a column
+that nearly repeats earlier ones is replaced by its residual from them, computed on the rows. If
+that residual is only rounding error, the column is aliased.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy
+
+from dfdx.errors import DfdxError
+from dfdx.glm.block import Block
+from dfdx.glm.design import Design
+from dfdx.kernels.arrays import Array, map_blocks, spread_sample, sum_blocks
+
+SAMPLE_ROWS = 1 << 15
+# A column is well-conditioned if the earlier ones leave this share of its sum of squares.
+_INDEPENDENT = 1e-5
+# A residual is noise at this share of its own column, or of the values that cancelled in it.
+_NOISE_OF_COLUMN = 1e-10
+_NOISE_OF_TERMS = 2e-14
+
+
+@dataclass
+class Basis:
+    """Working column j is `(X - shift) @ recipes[:, kept[j]]`."""
+
+    design: Design
+    shift: Array | None
+    recipes: Array  # unit upper triangular
+    kept: Array
+    norms: Array  # of the columns of X
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @cached_property
+    def dropped(self) -> Array:
+        is_dropped = np.ones(self.design.width, bool)
+        is_dropped[self.kept] = False
+        return np.flatnonzero(is_dropped)
+
+    @cached_property
+    def combinations(self) -> Array:
+        """The recipes in terms of X itself. Those of dropped columns span its null space."""
+        result = self.recipes.copy()
+        if self.shift is not None:
+            result[self.design.intercept] -= self.shift @ self.recipes
+        return result
+
+    @cached_property
+    def _mixed(self) -> Array:
+        return np.count_nonzero(self.recipes[:, self.kept], axis=0) > 1
+
+    def on(self, design: Design) -> "Basis":
+        """The same columns for other rows."""
+        return replace(self, design=design)
+
+    def coefficients(self, working: Array) -> Array:
+        """From working columns to those of X, with zero for the dropped ones."""
+        return self.combinations[:, self.kept] @ working
+
+    def working(self, beta: Array) -> Array:
+        """Working coefficients with the same linear predictor as `beta`."""
+        return np.linalg.solve(self.combinations, beta)[self.kept]
+
+    def centred(self, at: slice) -> Block:
+        block = self.design.block(at)
+        if self.shift is not None:
+            block.dense -= self.shift[block.dense_at, None]
+        return block
+
+    def _block(self, at: slice) -> Block:
+        block = self.centred(at)
+        if self.rank == self.design.width and not self._mixed.any():
+            return block
+        place = np.full(self.design.width, -1)
+        place[self.kept[~self._mixed]] = np.flatnonzero(~self._mixed)
+        plain = place[block.dense_at] >= 0
+        mixed = block.times(self.recipes[:, self.kept[self._mixed]])
+        dense_at = np.concatenate([place[block.dense_at][plain], np.flatnonzero(self._mixed)])
+        result = Block(np.concatenate([block.dense[plain], mixed]), dense_at)
+        if block.sparse is not None and (stays := place[block.sparse_at] >= 0).any():
+            # Entries of other columns are zeroed in place, which keeps the rows equally long.
+            sparse, renumber = block.sparse, np.maximum(np.cumsum(stays) - 1, 0).astype(np.int32)
+            stored = sparse.data * stays[sparse.indices], renumber[sparse.indices], sparse.indptr
+            result.sparse = scipy.sparse.csr_array(stored, shape=(sparse.shape[0], stays.sum()))
+            result.sparse_at = place[block.sparse_at][stays]
+        return result
+
+    @cached_property
+    def _only_block(self) -> Block:
+        return self._block(slice(0, self.design.height))
+
+    def block(self, at: slice) -> Block:
+        return self._only_block if self.design.height <= self.design.block_rows else self._block(at)
+
+    def sum(self, work: Callable[[Block, slice], Sequence[Any]]) -> list[Any]:
+        design = self.design
+        return sum_blocks(lambda at: work(self.block(at), at), design.height, design.block_rows)
+
+    def map(self, work: Callable[[Block, slice], Array]) -> Array:
+        """Results for each block, joined along their last axis."""
+        design = self.design
+        parts = map_blocks(lambda at: work(self.block(at), at), design.height, design.block_rows)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def gram(self) -> Array:
+        (gram,) = self.sum(lambda block, at: [block.gram(np.ones(at.stop - at.start))])
+        if not np.isfinite(gram).all():
+            raise DfdxError("The design has values too large to compute with. Rescale them.")
+        return gram
+
+
+def find_basis(design: Design) -> Basis:
+    width, height = design.width, design.height
+    if height >= 2 * SAMPLE_ROWS:
+        # Rows that already have full rank prove that all the rows do.
+        sample = find_basis(design.take(spread_sample(height, SAMPLE_ROWS // 4)))
+        if sample.rank == width and np.count_nonzero(sample.recipes) == width:
+            return sample.on(design)
+
+    basis = Basis(design, None, np.eye(width), np.arange(width), np.ones(width))
+    gram = basis.gram()
+    norms = np.sqrt(gram.diagonal())
+    if (ones := design.intercept) is not None and height:
+        far = gram[ones] ** 2 > 0.9 * height * gram.diagonal()
+        far[ones] = False
+        if far.any():
+            block = design.take(spread_sample(height, 256)).block(slice(0, min(height, 256)))
+            shift = np.zeros(width)
+            shift[block.dense_at] = np.sort(block.dense)[:, block.dense.shape[1] // 2]
+            basis = replace(basis, shift=shift * far)
+            gram = basis.gram()
+    spread = np.sqrt(gram.diagonal())
+    basis.norms = norms
+
+    for _ in range(50):
+        cancelled = norms @ np.abs(basis.combinations)
+        noise = np.maximum(_NOISE_OF_COLUMN * spread, _NOISE_OF_TERMS * cancelled)[basis.kept]
+        real = np.sqrt(gram.diagonal()) > noise
+        kept, recipes = basis.kept[real], basis.recipes
+        correction = _residual_recipes(gram[real][:, real])
+        if correction is None:
+            return basis if real.all() else replace(basis, kept=kept)
+        recipes = recipes.copy()
+        recipes[:, kept] = recipes[:, kept] @ correction
+        basis = replace(basis, recipes=recipes, kept=kept)
+        gram = basis.gram()
+    raise DfdxError("The design is too ill-conditioned to fit. Centre or drop collinear terms.")
+
+
+def is_well_conditioned(gram: Array, share: float) -> bool:
+    """Whether the earlier columns leave each column more than this share of its sum of squares."""
+    factor, failed = scipy.linalg.lapack.dpotrf(gram, lower=True)
+    return not failed and bool((factor.diagonal() ** 2 > share * gram.diagonal()).all())
+
+
+def _residual_recipes(gram: Array) -> Array | None:
+    """The identity, but with ill-conditioned columns less their projection on earlier sound ones.
+
+    None if every column is sound.
+    """
+    size = len(gram)
+    if not size or is_well_conditioned(gram, _INDEPENDENT):
+        return None
+    factor, sound = np.zeros((size, size)), np.zeros(size, bool)
+    for j in range(size):  # Cholesky, passing over the columns that would spoil it
+        remainder = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
+        sound[j] = remainder[0] > _INDEPENDENT * gram[j, j]
+        if sound[j]:
+            factor[j:, j] = remainder / np.sqrt(remainder[0])
+    recipes = np.eye(size)
+    recipes[np.ix_(sound, ~sound)] = -scipy.linalg.solve_triangular(
+        factor[np.ix_(sound, sound)], factor[np.ix_(~sound, sound)].T, trans="T", lower=True
+    )
+    return recipes

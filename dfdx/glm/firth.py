@@ -1,0 +1,68 @@
+"""Firth's (1993) penalised likelihood, whose estimates are finite even under separation."""
+
+import numpy as np
+
+from dfdx.glm.basis import Basis
+from dfdx.glm.block import Block
+from dfdx.glm.newton import (
+    Counts,
+    Start,
+    State,
+    binomial_terms,
+    evaluate,
+    maximise,
+    not_converged,
+    solve,
+)
+from dfdx.kernels.arrays import Array
+
+_MOST_STEPS = 200
+_SETTLED = 1e-11
+
+
+def maximise_penalised(basis: Basis, counts: Counts, start: Start) -> State:
+    """Maximise loglik + ½ log det(information), by quasi-Newton (BFGS) steps."""
+    # The fit with the penalty spread evenly over the patterns always exists, and is close.
+    even = basis.rank / basis.design.height
+    padded = Counts(counts.n + even, counts.events + even / 2, counts.offset)
+    state = evaluate(basis, counts, maximise(basis, padded, start, exists=True).beta)
+    score, curvature = _adjusted_score(basis, counts, state)
+    for _ in range(_MOST_STEPS):
+        step = solve(curvature, score)
+        if step @ state.information @ step < _SETTLED**2 * max(1.0, -state.loglik):
+            return state
+        height = _objective(state)
+        for _ in range(60):
+            new = evaluate(basis, counts, state.beta + step)
+            if _objective(new) >= height - 1e-10 * (1 + abs(height)):
+                break
+            step = step / 2
+        else:
+            break
+        new_score, fresh = _adjusted_score(basis, counts, new)
+        change, pushed = score - new_score, curvature @ step
+        if np.abs(new.eta - state.eta).max() > 0.5 or step @ change <= 0:
+            curvature = fresh  # still far away, where old steps say little
+        else:
+            curvature += np.outer(change, change) / (step @ change)
+            curvature -= np.outer(pushed, pushed) / (step @ pushed)
+        state, score = new, new_score
+    raise not_converged()
+
+
+def _objective(state: State) -> float:
+    sign, size = np.linalg.slogdet(state.information)
+    return state.loglik + 0.5 * size if sign > 0 else -np.inf
+
+
+def _adjusted_score(basis: Basis, counts: Counts, state: State) -> list[Array]:
+    """Score and information once each pattern gains h/2 events and h/2 non-events."""
+    covariance = solve(state.information, np.eye(basis.rank))
+
+    def work(block: Block, at: slice) -> list[Array]:
+        eta, part = state.eta[at], counts[at]
+        leverage = np.abs(block.quadratic(covariance)) * binomial_terms(eta, part.n, part.events)[2]
+        _, residual, variance = binomial_terms(eta, part.n + leverage, part.events + leverage / 2)
+        return [block.totals(residual), block.gram(variance)]
+
+    return basis.sum(work)

@@ -1,0 +1,160 @@
+"""A logistic regression on counts; under separation, the limit that the fit tends to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from dfdx import limits
+from dfdx.errors import DfdxError
+from dfdx.glm.basis import Basis
+from dfdx.glm.design import Design
+from dfdx.glm.newton import (
+    Counts,
+    State,
+    binomial_terms,
+    not_converged,
+)
+from dfdx.glm.separation import Directions, describe_directions, null_coordinates
+from dfdx.kernels.arrays import Array
+
+
+@dataclass
+class Fit:
+    counts: Counts
+    full: Basis  # of all the patterns
+    basis: Basis  # of the active ones: those that are not separated
+    active: Array | slice
+    state: State
+    penalised: bool = False
+
+    @property
+    def design(self) -> Design:
+        return self.full.design
+
+    @property
+    def is_separated(self) -> bool:
+        return not isinstance(self.active, slice)
+
+    def spread(self, values: Array, fill: Array | float = np.nan) -> Array:
+        """Values of the active patterns (last axis), with `fill` for the separated ones."""
+        if not self.is_separated:
+            return values
+        result = np.full((*values.shape[:-1], self.design.height), fill, values.dtype)
+        result[..., self.active] = values
+        return result
+
+    @cached_property
+    def eta(self) -> Array:
+        if not self.is_separated:
+            return self.state.eta
+        return self.spread(self.state.eta, np.where(self.counts.events > 0, np.inf, -np.inf))
+
+    @cached_property
+    def root(self) -> Array:
+        """R, where RR' is the covariance of the working coefficients."""
+        if not self.basis.rank:
+            return np.empty((0, 0))
+        factor, failed = scipy.linalg.lapack.dpotrf(self.state.information)
+        if failed:
+            raise not_converged()
+        return scipy.linalg.lapack.dtrtri(factor)[0]
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of the working coefficients."""
+        return self.root @ self.root.T
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """Observed minus expected events, and their variance, for the active patterns."""
+        counts = self.counts[self.active]
+        return binomial_terms(self.state.eta, counts.n, counts.events)[1:]
+
+    @cached_property
+    def subject_leverage(self) -> Array:
+        """x'(X'VX)⁻¹x p(1 - p) for the active patterns. Times their size, it is the leverage."""
+        covariance, eta = self.covariance, self.state.eta
+        return self.basis.map(
+            lambda block, at: block.quadratic(covariance) / (2 + 2 * np.cosh(eta[at]))
+        )
+
+    @cached_property
+    def _free(self) -> Array:
+        """Columns that are aliased only once the separated patterns are left out."""
+        return np.setdiff1d(self.basis.dropped, self.full.dropped)
+
+    @cached_property
+    def directions(self) -> Directions:
+        separated = np.flatnonzero(np.isinf(self.eta))
+        coordinates = null_coordinates(self.basis, self._free, self.design.take(separated))
+        return describe_directions(coordinates, self.eta[separated] > 0)
+
+    @cached_property
+    def status(self) -> Array:
+        status = np.full(self.design.width, "ok", object)
+        if self.is_separated:
+            status[null_vectors(self.basis, self._free).any(axis=1)] = "separated"
+        status[self.full.dropped] = "aliased"
+        return status
+
+    @cached_property
+    def estimate(self) -> Array:
+        """±inf or NaN where the status is not "ok"."""
+        estimate = np.where(self.status == "ok", self.basis.coefficients(self.state.beta), np.nan)
+        if (infinite := self.status == "separated").any():
+            vectors = null_vectors(self.basis, self._free)[infinite]
+            estimate[infinite] = self.directions.signs(vectors) * np.inf
+        return estimate
+
+    @cached_property
+    def estimate_root(self) -> Array:
+        """R, where RR' is the covariance of the estimates. NaN where they are not finite."""
+        root = self.basis.coefficients(self.root)
+        root[self.status != "ok"] = np.nan
+        return root
+
+    @property
+    def se(self) -> Array:
+        return np.where(self.status == "ok", np.linalg.norm(self.estimate_root, axis=1), np.nan)
+
+    def on_rows(self, patterns: Array, counts: Counts) -> "Fit":
+        """The same fit, seen on rows that each belong to one of its active patterns."""
+        design, state = self.design.take(patterns), self.state._replace(eta=self.eta[patterns])
+        return Fit(counts, self.full.on(design), self.basis.on(design), slice(None), state)
+
+    def residualise(self, columns: Array) -> Array:
+        """Each row of `columns`, less its regression on the design with the fit's weights."""
+        weighted = columns * self.moments[1]
+        (totals,) = self.basis.sum(lambda block, at: [block.totals(weighted[:, at])])
+        slopes = self.covariance @ totals
+        return columns - self.basis.map(lambda block, _: block.times(slopes))
+
+    def predict(self, design: Design) -> Array:
+        """The linear predictor of new rows, without offset. NaN where the data do not fix it."""
+        eta = self.basis.on(design).map(lambda block, _: block.times(self.state.beta))
+        if self.is_separated:
+            coordinates = null_coordinates(self.basis, self._free, design)
+            moved = np.flatnonzero(coordinates.any(axis=1))
+            rays = coordinates[moved] / np.abs(coordinates[moved]).max(axis=1, keepdims=True)
+            rays, which = np.unique(rays, axis=0, return_inverse=True)
+            if len(rays) > limits.SEPARATED_PREDICTIONS:
+                raise DfdxError(
+                    f"The model is separated, and {len(rays):,} distinct rows lie along the "
+                    f"separation; the limit is {limits.SEPARATED_PREDICTIONS:,}. "
+                    "Fit it with method='firth' to get finite predictions."
+                )
+            eta[moved] = self.directions.signs(rays)[which.ravel()] * np.inf
+        if len(self.full.dropped):
+            eta[null_coordinates(self.full, self.full.dropped, design, 1e-9).any(axis=1)] = np.nan
+        return eta
+
+
+def null_vectors(basis: Basis, columns: Array) -> Array:
+    """For each of these dropped columns, the combination of columns that gives zero."""
+    vectors = basis.combinations[:, columns]
+    size = np.abs(vectors) * basis.norms[:, None]
+    real = size > 1e-9 * size.max(axis=0, initial=0)
+    real[columns, np.arange(len(columns))] = True
+    return np.where(real, vectors, 0)

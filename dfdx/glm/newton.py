@@ -1,0 +1,246 @@
+"""Newton's method for the binomial likelihood."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dfdx.errors import DfdxError
+from dfdx.glm.basis import SAMPLE_ROWS, Basis, is_well_conditioned
+from dfdx.glm.block import Block
+from dfdx.kernels.arrays import Array, dot, spread_sample
+
+_MOST_STEPS = 200
+_LONGEST_MOVE = 20.0
+_CERTAIN = 15.0  # log-odds at which a pattern has next to no weight
+
+
+@dataclass(frozen=True)
+class Counts:
+    n: Array
+    events: Array
+    offset: Array | None = None
+
+    def __getitem__(self, rows: Array | slice) -> "Counts":
+        offset = None if self.offset is None else self.offset[rows]
+        return Counts(self.n[rows], self.events[rows], offset)
+
+
+class State(NamedTuple):
+    """The likelihood at working coefficients `beta`."""
+
+    beta: Array
+    eta: Array
+    loglik: float
+    score: Array
+    information: Array
+    borrowed: bool = False  # whether the information is that of a nearby point
+
+
+class Start(NamedTuple):
+    beta: Array
+    information: Array | None = None  # a rough one, if there is any
+
+
+class Drift(NamedTuple):
+    """Patterns that head for a fitted value of 0 or 1, while the others have settled."""
+
+    beta: Array
+    drifting: Array
+
+
+def not_converged() -> DfdxError:
+    return DfdxError(
+        "The fit did not converge. Look for extreme values in the covariates or the offset, "
+        "and transform them or use fewer terms."
+    )
+
+
+def linear_predictor(block: Block, beta: Array, counts: Counts) -> Array:
+    eta = block.times(beta)
+    return eta if counts.offset is None else eta + counts.offset
+
+
+def binomial_terms(eta: Array, n: Array, events: Array) -> tuple[float, Array, Array]:
+    """Log-likelihood, residuals and variances, accurate however close p is to 0 or 1."""
+    size = np.abs(eta)
+    odds = np.exp(-size)  # of the less likely outcome
+    likely = 1 / (1 + odds)
+    unlikely = n * odds * likely
+    # Subjects with the less likely outcome, negative where that is the non-event.
+    sign = np.copysign(1.0, -eta)
+    surprises = events - n * (sign < 0)
+    loglik = dot(surprises, eta) - dot(n, np.log1p(odds))
+    return loglik, surprises - sign * unlikely, unlikely * likely
+
+
+def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = None) -> State:
+    """The information is most of the work, so a step may borrow an old one."""
+    eta = np.empty(basis.design.height)
+
+    def work(block: Block, at: slice) -> list[object]:
+        part = counts[at]
+        eta[at] = linear_predictor(block, beta, part)
+        loglik, residual, variance = binomial_terms(eta[at], part.n, part.events)
+        return [loglik, block.totals(residual), block.gram(variance) if borrow is None else 0]
+
+    loglik, score, information = basis.sum(work)
+    return State(
+        beta, eta, loglik, score, information if borrow is None else borrow, borrow is not None
+    )
+
+
+def solve(information: Array, score: Array) -> Array:
+    """Solve for a step. Where weights have underflowed, damp it rather than fail."""
+    if not len(score):
+        return score
+    _, step, failed = scipy.linalg.lapack.dposv(information, score)
+    if failed:
+        damping = np.diag(1e-10 * information.diagonal() + 1e-100)
+        _, step, failed = scipy.linalg.lapack.dposv(information + damping, score)
+    if failed or not np.isfinite(step).all():
+        raise not_converged()
+    return step
+
+
+def first_guess(basis: Basis, counts: Counts) -> Start:
+    """The overall event rate; for many patterns, the fit to a sample of them."""
+    design, beta = basis.design, np.zeros(basis.design.width)
+    rows = spread_sample(design.height, SAMPLE_ROWS)
+    sample = counts[rows] if len(rows) < design.height else counts
+    if design.intercept is not None:
+        events = sample.events.sum()
+        beta[design.intercept] = np.log((events + 0.5) / (sample.n.sum() - events + 0.5))
+        beta[design.intercept] -= 0 if sample.offset is None else np.median(sample.offset)
+    start = beta[basis.kept]
+    if sample is counts:
+        return Start(start)
+    # A slight pull towards the start keeps levels that are rare or absent in the sample finite.
+    small = basis.on(design.take(rows).gathered())
+    state = best = evaluate(small, sample, start)
+    pull = np.diag(0.25 * _typical_squares(small))
+    for _ in range(8):
+        score = state.score - pull @ (state.beta - start)
+        step = solve(state.information + pull, score)
+        if step @ score < len(start):  # within the sample's own noise
+            return Start(state.beta + step, (state.information + pull) * design.height / len(rows))
+        state = evaluate(small, sample, state.beta + step)
+        if not state.loglik > best.loglik:
+            break
+        best = state
+    return Start(best.beta)
+
+
+def _typical_squares(basis: Basis) -> Array:
+    """The mean square of each column's values other than zero: 1 for an indicator."""
+
+    def work(block: Block, at: slice) -> list[Array]:
+        squares, filled = np.ones(block.width), np.ones(block.width)
+        squares[block.dense_at] = np.einsum("ij,ij->i", block.dense, block.dense)
+        filled[block.dense_at] = np.count_nonzero(block.dense, axis=1)
+        return [squares, filled]
+
+    squares, filled = basis.sum(work)
+    return np.where(filled > 0, squares / filled, 1.0)
+
+
+def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -> State | Drift:
+    """Climb to the maximum, or report the drift that hints there is none, unless one `exists`.
+
+    Convergence proves that there is no separation: under separation, every Newton step moves
+    some linear predictor by at least 1.
+    """
+    rows = basis.design.height
+    # Steps on many rows are dear, and their errors average out, so such fits decide sooner.
+    large = rows >= 2 * SAMPLE_ROWS
+    settled, still = (1e-8, 0.05) if large else (3e-10, 1e-3)
+    state, quiet = evaluate(basis, counts, *start), False
+    for steps in range(_MOST_STEPS):
+        step = solve(state.information, state.score)
+        size = (abs(dot(step, state.score)) / rows) ** 0.5  # about the typical move
+        if size < settled and not state.borrowed:
+            final = _moved(basis, counts, state, step)
+            if _within(final.eta - state.eta, final.eta, settled * (30 if large else 3)):
+                return final if exists else _proven(final, counts)
+        # A maximum may be so flat that the last steps to it change no digit of the likelihood.
+        if exists and steps > 60 and size < 1e-13 and not state.borrowed:
+            return state
+        borrow = large and not state.borrowed and 1e-5 < size < 1e-2
+        previous, (state, move, whole) = state, _climb(basis, counts, state, step, borrow)
+        if previous.borrowed:
+            continue
+        # Two small steps in a row leave only rounding error, however ill-conditioned the fit.
+        small = whole and not state.borrowed and _within(move, state.eta, 1e-5)
+        if small and quiet:
+            return state if exists else _proven(state, counts)
+        quiet = small
+        if not exists and (steps >= 2 or large) and _reach(move) > 0.5:
+            against = _against(move, counts)
+            if (against.max() < still or steps >= 30) and against.min() < -0.1:
+                return Drift(state.beta, against < -0.1)
+    raise not_converged()
+
+
+def _proven(state: State, counts: Counts) -> State | Drift:
+    """Standing still proves nothing if the weights that would move the fit are lost to rounding."""
+    if not len(state.beta) or _reach(state.eta) < _CERTAIN:
+        return state
+    if is_well_conditioned(state.information, 1e-9):
+        return state
+    certain = _against(state.eta, counts) < -_CERTAIN
+    return Drift(state.beta, certain) if certain.any() else state
+
+
+def _moved(basis: Basis, counts: Counts, state: State, step: Array) -> State:
+    beta = state.beta + step
+    eta = basis.map(lambda block, at: linear_predictor(block, beta, counts[at]))
+    return state._replace(beta=beta, eta=eta)
+
+
+def _reach(move: Array) -> float:
+    return float(max(move.max(), -move.min()))
+
+
+def _within(move: Array, eta: Array, tolerance: float) -> bool:
+    """The tolerance is relative for extreme log-odds, whose rounding error is as large."""
+    reach = _reach(move)
+    return reach < tolerance or (reach < 1 and _reach(move / (1 + np.abs(eta))) < tolerance)
+
+
+def _against(move: Array, counts: Counts) -> Array:
+    """How far each pattern moved away from an outcome that it has; negative if towards all."""
+    return np.where(counts.events == 0, move, np.where(counts.events == counts.n, -move, abs(move)))
+
+
+def _climb(
+    basis: Basis, counts: Counts, state: State, step: Array, borrow: bool
+) -> tuple[State, Array, bool]:
+    """Take the step, shortened until it does no harm. Also gives the move, and if it was whole."""
+    floor = 1e-9
+    for attempt in range(60):
+        new = evaluate(basis, counts, state.beta + step, state.information if borrow else None)
+        move = new.eta - state.eta
+        safe = 1.0 if _reach(move) < _LONGEST_MOVE else _safe_share(state.eta, move, counts)
+        if safe >= 1 and new.loglik >= state.loglik - 1e-11 * abs(state.loglik):
+            return new, move, attempt == 0
+        if safe < 0.01 and floor < 1:
+            # Some direction has all but no weight. Shortening the step would stall the others.
+            floor *= 100
+            step = solve(state.information + floor * basis.gram(), state.score)
+        else:
+            step = step * (0.9 * safe if 0 < safe < 1 else 0.5)
+    raise not_converged()
+
+
+def _safe_share(eta: Array, move: Array, counts: Counts) -> float:
+    """How much of a move can be made before a pattern is thrown far to the wrong side.
+
+    A long move can help the many while sending a rare level to where its weight is lost.
+    """
+    share = 1.0
+    for side, has_outcome in ((1, counts.events < counts.n), (-1, counts.events > 0)):
+        start, push = side * eta, side * move
+        room = _LONGEST_MOVE + np.abs(start)
+        share = min(share, (room / push)[has_outcome & (push > room)].min(initial=1.0))
+    return share

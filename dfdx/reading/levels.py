@@ -1,0 +1,69 @@
+"""Text that probably does not mean what it says: respelled levels, numbers and blanks."""
+
+import re
+from collections import defaultdict
+
+from dfdx import limits
+from dfdx.errors import DfdxError, listing, warn
+from dfdx.kernels.column import Column
+
+_NUMBER = re.compile(r"\s*[-+−(]?[$€£]?\s*(\d[\d,.'\s]*|\.\d+)([eE][-+]?\d+)?\s*[%)$€£]?\s*")
+_CODE = re.compile(r"-?\d+")
+_BLANKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".", "-"}
+_FEW_LEVELS = 10
+
+
+def _words(column: Column) -> list[str]:
+    used = column.used_codes() if column.coded else ()
+    return [column.levels[code] for code in used if isinstance(column.levels[code], str)]
+
+
+def similar_levels(column: Column) -> list[list[str]]:
+    """Sets of levels that differ only in letter case or spaces."""
+    spellings = defaultdict(list)
+    for word in _words(column):
+        spellings[" ".join(word.split()).casefold()].append(word)
+    return [words for words in spellings.values() if len(words) > 1]
+
+
+def describe_similar(column: Column, words: list[str]) -> str:
+    return (
+        f"Column {column.name!r} has the levels {listing(words)}, which differ only in case or "
+        "spaces and are kept apart. If they are one level, clean the column."
+    )
+
+
+def warn_of_levels(column: Column) -> None:
+    if similar := similar_levels(column):
+        warn(describe_similar(column, [word for words in similar for word in words]))
+    if blanks := [word for word in _words(column) if word.strip().casefold() in _BLANKS]:
+        warn(
+            f"Column {column.name!r} has the text {listing(blanks)}, which is kept as a level. "
+            "If it marks missing values, make them null."
+        )
+
+
+def question_numbers_as_text(column: Column, for_levels: str) -> None:
+    """Speak up where text spells numbers, since a level for each is rarely what was meant.
+
+    `for_levels` tells the user how to say that it was.
+    """
+    if column.kind != "text":
+        return
+    levels = [column.levels[code] for code in column.used_codes()]
+    levels = [str(level) for level in levels if isinstance(level, str | int | float)]
+    numbers = [level for level in levels if _NUMBER.fullmatch(level)]
+    others = [level for level in levels if not _NUMBER.fullmatch(level)]
+    many = len(numbers) > _FEW_LEVELS
+    untidy = [level for level in numbers if not _CODE.fullmatch(level)]
+    if len(others) > (len(levels) // 5 if many else 0) or not (many or untidy):
+        return
+    message = (
+        f"Column {column.name!r} holds numbers as text, such as "
+        f"{listing([*others[:2], *(untidy or numbers)[:2]])}, and would have a level for each of "
+        f"its {len(levels):,} values. Convert it to numbers, or {for_levels}."
+    )
+    # Plain whole numbers may well be codes, and a few decimals may be doses.
+    if many and (others or untidy or len(levels) > limits.DESIGN_COLUMNS):
+        raise DfdxError(message)
+    warn(message)

@@ -1,0 +1,77 @@
+"""Columns that must hold numbers: probabilities, counts, weights and offsets."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from dfdx.errors import DfdxError, listing
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, number_column
+from dfdx.reading.audit import Audit
+
+SWAPPED = "Are the arguments swapped? The outcome comes first, then the probabilities."
+
+
+def parse_number(level: object) -> float | None:
+    if isinstance(level, str) and "_" in level:  # Python alone would read 1_0 as 10
+        return None
+    try:
+        return float(level)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+
+
+def as_numbers(column: Column) -> Column:
+    """The column as numbers. Text counts if it spells them in the one unambiguous way."""
+    if column.kind == "time":
+        raise DfdxError(f"Column {column.name!r} holds dates or times, where numbers are needed.")
+    if not column.coded:
+        return column
+    numbers = [parse_number(level) for level in column.levels]
+    if unread := [column.levels[i] for i in column.used_codes() if numbers[i] is None]:
+        raise DfdxError(
+            f"Column {column.name!r} must hold numbers, but has {listing(unread, 3)}. "
+            "Write decimals with a point and without units or %, and leave missing values blank."
+        )
+    lookup = np.array([math.nan if number is None else number for number in numbers])
+    return number_column(column.name, lookup[column.values], column.missing)
+
+
+def _refuse(column: Column, audit: Audit, bad: Array, what: str, advice: str) -> Column:
+    """Record a fault, and hide its rows so that the rest of the frame can still be audited."""
+    hidden = np.zeros(len(bad), bool) if column.missing is None else column.missing
+    audit.fault(column.name, bad & ~hidden, column.values, what, advice)
+    return replace(column, missing=bad | hidden) if (bad & ~hidden).any() else column
+
+
+def as_probabilities(column: Column, audit: Audit) -> Column:
+    column = as_numbers(column)
+    low, high = column.span
+    if low >= 0 and high <= 1:
+        return column
+    advice = "Are they log-odds or percentages? Convert them to probabilities."
+    bad = (column.values < 0) | (column.values > 1)
+    return _refuse(column, audit, bad, "outside the range 0 to 1", advice)
+
+
+def as_finite(column: Column, audit: Audit) -> Column:
+    if column.values.dtype.kind != "f" or np.isfinite(column.span).all():
+        return column
+    advice = "Replace infinite values, or make them null to leave their rows out."
+    return _refuse(column, audit, np.isinf(column.values), "without a finite size", advice)
+
+
+def as_finite_numbers(column: Column, audit: Audit) -> Column:
+    return as_finite(as_numbers(column), audit)
+
+
+def as_weights(column: Column, audit: Audit) -> Column:
+    column = as_finite_numbers(column, audit)
+    column = replace(column, values=column.values.astype(float, copy=False))
+    return _refuse(column, audit, column.values < 0, "below zero", "Correct or remove those rows.")
+
+
+def as_counts(column: Column, audit: Audit, advice: str) -> Column:
+    column = as_weights(column, audit)
+    return _refuse(column, audit, column.values % 1 != 0, "with a fractional part", advice)
