@@ -1,0 +1,44 @@
+import inspect
+
+import pandas as pd
+import pytest
+
+import dfdx
+from dfdx.study import parts
+from tests.helpers import make, quietly, read, same_table, simulate
+
+
+def test_every_table_equals_the_verb_s_and_nothing_is_refitted(kind, monkeypatch):
+    frame, formula = make(kind, simulate(300)), "y ~ k + g"
+    names = [n for n in vars(dfdx.Model) if n in dfdx.__all__]
+    assert len(names) == 13
+    with quietly():
+        tables = {name: read(getattr(dfdx, name)(frame, formula, by="h")) for name in names}
+        on = read(dfdx.binned(frame, formula, by="h", on="x"))
+    model = frame.logdx.fit(formula, by="h")
+    monkeypatch.setattr(parts, "fit_counts", lambda *_: pytest.fail("refitted"))
+    for name, table in tables.items():
+        result = getattr(model, name)()
+        assert type(result) is type(frame)
+        same_table(read(result), table)
+    same_table(read(model.binned(on="x")), on)
+    assert repr(model) == "<dfdx.Model 'y ~ k + g': 300 subjects, 30 patterns in 2 groups>"
+
+
+def test_methods_take_only_their_own_options():
+    model = simulate(50).logdx.fit("y ~ x")
+    assert list(inspect.signature(model.patterns).parameters) == [
+        "leverage",
+        "cutoffs",
+        "level",
+    ]
+    with pytest.raises(TypeError, match="by"):
+        model.patterns(by="g")
+
+
+def test_later_edits_to_the_frame_do_not_reach_it():
+    data = simulate(50)
+    model = data.logdx.fit("y ~ x")
+    before = model.augment().copy()
+    data.loc[:, "x"] = 0.0
+    pd.testing.assert_frame_equal(model.augment(), before)

@@ -1,0 +1,44 @@
+import numpy as np
+
+from tests.helpers import close, run, simulate
+from tests.oracles import glm
+
+
+def test_vif_by_determinants(kind):
+    data = simulate(400)
+    table = run(kind, data, "vif", "y ~ g * x + k").set_index("term")
+    covariance = glm("y ~ g * x + k", data).cov_params().iloc[1:, 1:]
+    own, det = covariance.index.isin(["g[T.b]", "g[T.c]"]), np.linalg.det
+    gvif = det(covariance.loc[own, own]) * det(covariance.loc[~own, ~own]) / det(covariance)
+    close(table.loc["g"], [2, gvif, gvif**0.25])
+
+
+def test_a_large_mean_is_no_collinearity(kind):
+    data = simulate(400).assign(x=lambda d: d.x + 100, k=lambda d: d.k + 100)
+    close(run(kind, data, "vif", "y ~ x + k").gvif, 1, 0.02)
+    assert run(kind, data, "check", "y ~ x + k").empty
+
+
+def test_every_problem_is_named(kind):
+    data = simulate(70).assign(twin=lambda d: 2 * d.x, near=lambda d: d.x + 0.01 * d.k, one="a")
+    data.loc[:3, ["g", "y"]] = "A", 0
+    data.loc[4:5, "x"] = np.nan
+    table = run(kind, data, "check", "y ~ x + twin + near + g + one")
+    found = {problem: list(rows.term) for problem, rows in table.groupby("problem")}
+    assert found["aliased"] == ["twin", "one"]
+    assert found["collinearity"] == ["x", "near"]
+    assert found["zero_cell"] == found["similar_levels"] == ["g"]
+    assert len(found["separation"]) == 4
+    rows = table.set_index("problem")
+    assert (rows.value["zero_cell"], rows.value["missing_rows"]) == (4, 2)
+    close(rows.value["few_events"], data.dropna().y.value_counts().min() / 5)
+    assert "combination of 'x'" in rows.detail["aliased"].iloc[0]
+
+
+def test_missing_rows_by_group(kind):
+    data = simulate(900).assign(x=lambda d: d.x.where((d.g == "c") | ((d.g == "b") & (d.k > 0))))
+    table = run(kind, data, "check", "y ~ x", by="g")
+    assert (
+        dict(zip(table.g, table.value, strict=True))
+        == data[data.x.isna()].g.value_counts().to_dict()
+    )

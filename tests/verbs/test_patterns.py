@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from dfdx import DfdxError
+from tests.helpers import close, run, simulate
+from tests.oracles import glm
+
+
+def test_match_statsmodels_on_the_counts(kind):
+    data = simulate(400)
+    table = run(kind, data, "patterns", "y ~ k + g")
+    counts = data.groupby(["k", "g"]).y.agg(y="sum", n="size").reset_index()
+    fit = glm("y + I(n - y) ~ k + g", counts)
+    influence = fit.get_influence(observed=False)
+    h = influence.hat_matrix_diag
+    close(table[["pearson", "deviance", "leverage"]].T, [fit.resid_pearson, fit.resid_deviance, h])
+    close(table.delta_chisq, fit.resid_pearson**2 / (1 - h))
+    close(table.delta_deviance, fit.resid_deviance**2 / (1 - h))
+    close(table.delta_beta, 4 * influence.cooks_distance[0])
+    close(table.leverage_cutoff, 12 / 15)
+    moves = run(kind, data, "dfbeta", "y ~ k + g").pivot(index="pattern", columns="term")
+    close(moves.dfbeta[fit.params.index], influence.d_params)
+    close(moves.dfbetas[fit.params.index], influence.d_params / fit.bse.to_numpy())
+    lecture = run(kind, data, "patterns", "y ~ k + g", leverage="subject")
+    close(lecture[["leverage", "leverage_cutoff"]].T, [h / counts.n, [12 / 400] * 15])
+
+
+def test_flags_follow_their_cutoffs():
+    data, cutoffs = (
+        simulate(300, intercept=-2),
+        {"delta_chisq": 9, "delta_beta": 0.02, "leverage": 0.008},
+    )
+    t = data.logdx.patterns("y ~ x", cutoffs=cutoffs)
+    flags = [
+        (t.delta_chisq > 9) | (t.delta_deviance > 4),
+        t.delta_beta > 0.02,
+        t.leverage > 0.008,
+    ]
+    assert all(flag.any() for flag in flags)
+    close(t[["poor_fit", "influential", "high_leverage"]].T, flags)
+    close(t.flagged, np.any(flags, axis=0))
+    t = data.logdx.patterns("y ~ x", level=0.99)
+    close(t.poor_fit, (t.delta_chisq > 7) | (t.delta_deviance > 7))
+
+
+@pytest.mark.parametrize("cutoffs", [{"cook": 1}, {"leverage": "high"}, 4])
+def test_bad_cutoffs(cutoffs):
+    with pytest.raises(DfdxError, match="cut"):
+        simulate(9).logdx.patterns("y ~ x", cutoffs=cutoffs)
