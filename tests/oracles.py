@@ -2,6 +2,7 @@
 
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy.special import logit  # noqa: F401  (formulas find their functions here)
 
 
 def glm(formula, data, **options):

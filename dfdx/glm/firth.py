@@ -8,13 +8,13 @@ from dfdx.glm.newton import (
     Counts,
     Start,
     State,
-    binomial_terms,
     evaluate,
     maximise,
     not_converged,
     solve,
 )
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.logit import Binomial
 
 _MOST_STEPS = 200
 _SETTLED = 1e-11
@@ -61,8 +61,8 @@ def _adjusted_score(basis: Basis, counts: Counts, state: State) -> list[Array]:
 
     def work(block: Block, at: slice) -> list[Array]:
         eta, part = state.eta[at], counts[at]
-        leverage = np.abs(block.quadratic(covariance)) * binomial_terms(eta, part.n, part.events)[2]
-        _, residual, variance = binomial_terms(eta, part.n + leverage, part.events + leverage / 2)
-        return [block.totals(residual), block.gram(variance)]
+        leverage = np.abs(block.quadratic(covariance)) * Binomial(eta, part.n, part.events).variance
+        padded = Binomial(eta, part.n + leverage, part.events + leverage / 2)
+        return [block.totals(padded.residual), block.gram(padded.variance)]
 
     return basis.sum(work)

@@ -13,11 +13,11 @@ from dfdx.glm.design import Design
 from dfdx.glm.newton import (
     Counts,
     State,
-    binomial_terms,
     not_converged,
 )
 from dfdx.glm.separation import Directions, describe_directions, null_coordinates
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.logit import Binomial, unit_variance
 
 
 @dataclass
@@ -70,14 +70,15 @@ class Fit:
     def moments(self) -> tuple[Array, Array]:
         """Observed minus expected events, and their variance, for the active patterns."""
         counts = self.counts[self.active]
-        return binomial_terms(self.state.eta, counts.n, counts.events)[1:]
+        terms = Binomial(self.state.eta, counts.n, counts.events)
+        return terms.residual, terms.variance
 
     @cached_property
     def subject_leverage(self) -> Array:
         """x'(X'VX)⁻¹x p(1 - p) for the active patterns. Times their size, it is the leverage."""
         covariance, eta = self.covariance, self.state.eta
         return self.basis.map(
-            lambda block, at: block.quadratic(covariance) / (2 + 2 * np.cosh(eta[at]))
+            lambda block, at: block.quadratic(covariance) * unit_variance(eta[at])
         )
 
     @cached_property

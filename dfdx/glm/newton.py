@@ -10,6 +10,7 @@ from dfdx.errors import DfdxError
 from dfdx.glm.basis import SAMPLE_ROWS, Basis, is_well_conditioned
 from dfdx.glm.block import Block
 from dfdx.kernels.arrays import Array, dot, spread_sample
+from dfdx.kernels.logit import Binomial
 
 _MOST_STEPS = 200
 _LONGEST_MOVE = 20.0
@@ -62,19 +63,6 @@ def linear_predictor(block: Block, beta: Array, counts: Counts) -> Array:
     return eta if counts.offset is None else eta + counts.offset
 
 
-def binomial_terms(eta: Array, n: Array, events: Array) -> tuple[float, Array, Array]:
-    """Log-likelihood, residuals and variances, accurate however close p is to 0 or 1."""
-    size = np.abs(eta)
-    odds = np.exp(-size)  # of the less likely outcome
-    likely = 1 / (1 + odds)
-    unlikely = n * odds * likely
-    # Subjects with the less likely outcome, negative where that is the non-event.
-    sign = np.copysign(1.0, -eta)
-    surprises = events - n * (sign < 0)
-    loglik = dot(surprises, eta) - dot(n, np.log1p(odds))
-    return loglik, surprises - sign * unlikely, unlikely * likely
-
-
 def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = None) -> State:
     """The information is most of the work, so a step may borrow an old one."""
     eta = np.empty(basis.design.height)
@@ -82,8 +70,9 @@ def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = N
     def work(block: Block, at: slice) -> list[object]:
         part = counts[at]
         eta[at] = linear_predictor(block, beta, part)
-        loglik, residual, variance = binomial_terms(eta[at], part.n, part.events)
-        return [loglik, block.totals(residual), block.gram(variance) if borrow is None else 0]
+        terms = Binomial(eta[at], part.n, part.events)
+        information = block.gram(terms.variance) if borrow is None else 0
+        return [terms.loglik(), block.totals(terms.residual), information]
 
     loglik, score, information = basis.sum(work)
     return State(

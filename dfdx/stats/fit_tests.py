@@ -10,9 +10,10 @@ from dfdx.counts.scores import Scores
 from dfdx.errors import DfdxError
 from dfdx.glm.design import Design
 from dfdx.glm.fit import Fit
-from dfdx.glm.newton import Counts, binomial_terms
+from dfdx.glm.newton import Counts
 from dfdx.glm.solver import fit_counts
 from dfdx.kernels.arrays import Array, dot
+from dfdx.kernels.logit import Binomial
 from dfdx.stats.calibration import log_odds, recalibrate
 from dfdx.stats.inference import two_sided
 from dfdx.stats.influence import pattern_residuals
@@ -202,8 +203,8 @@ def _recalibration(scores: Scores) -> Test:
     if (odds := log_odds(scores)) is None:
         return Test(note="Probabilities of 0 or 1 have no log-odds to recalibrate.")
     fit, counts = recalibrate(odds), odds.counts
-    statistic = 2 * (fit.state.loglik - binomial_terms(odds.eta, counts.n, counts.events)[0])
-    test = _chi_square(max(statistic, 0), fit.full.rank)
+    statistic = 2 * (fit.state.loglik - Binomial(odds.eta, counts.n, counts.events).loglik())
+    test = _chi_square(max(float(statistic), 0), fit.full.rank)
     return test.withheld("The probabilities separate the outcomes.") if fit.is_separated else test
 
 
