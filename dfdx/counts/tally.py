@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from dfdx.errors import DfdxError, listing
 from dfdx.frames.source import Batch
 from dfdx.kernels.arrays import Array, run_starts
 from dfdx.kernels.column import Column, Label
+from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import has_many_ties, members, number_rows
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.reader import Reader, rows_changed
@@ -33,7 +33,7 @@ class Tally:
     def __len__(self) -> int:
         return self.keys.height
 
-    @cached_property
+    @memo
     def columns(self) -> dict[Label, Column]:
         return self.keys.columns(list(self.keys.series))
 

@@ -7,7 +7,6 @@ that residual is only rounding error, the column is aliased.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from dfdx.errors import DfdxError
 from dfdx.glm.block import Block
 from dfdx.glm.design import Design
 from dfdx.kernels.arrays import Array, map_blocks, spread_sample, sum_blocks
+from dfdx.kernels.memo import memo
 
 SAMPLE_ROWS = 1 << 15
 # A column is well-conditioned if the earlier ones leave this share of its sum of squares.
@@ -40,13 +40,13 @@ class Basis:
     def rank(self) -> int:
         return len(self.kept)
 
-    @cached_property
+    @memo
     def dropped(self) -> Array:
         is_dropped = np.ones(self.design.width, bool)
         is_dropped[self.kept] = False
         return np.flatnonzero(is_dropped)
 
-    @cached_property
+    @memo
     def combinations(self) -> Array:
         """The recipes in terms of X itself. Those of dropped columns span its null space."""
         result = self.recipes.copy()
@@ -54,7 +54,7 @@ class Basis:
             result[self.design.intercept] -= self.shift @ self.recipes
         return result
 
-    @cached_property
+    @memo
     def _mixed(self) -> Array:
         return np.count_nonzero(self.recipes[:, self.kept], axis=0) > 1
 
@@ -94,7 +94,7 @@ class Basis:
             result.sparse_at = place[block.sparse_at][stays]
         return result
 
-    @cached_property
+    @memo
     def _only_block(self) -> Block:
         return self._block(slice(0, self.design.height))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy
 
 from dfdx.glm.block import Block
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.memo import memo
 
 _BLOCK_VALUES = 3 << 17
 
@@ -57,11 +57,11 @@ class Design:
     def width(self) -> int:
         return len(self.names)
 
-    @cached_property
+    @memo
     def intercept(self) -> int | None:
         return next((e.column for e in self.entries if not e.parts and not e.shifts), None)
 
-    @cached_property
+    @memo
     def _dense(self) -> tuple[list[Entry], Array]:
         entries = [entry for entry in self.entries if not entry.shifts]
         return entries, np.array([entry.column for entry in entries], np.intp)

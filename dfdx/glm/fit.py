@@ -1,7 +1,6 @@
 """A logistic regression on counts; under separation, the limit that the fit tends to."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy
@@ -18,6 +17,7 @@ from dfdx.glm.newton import (
 from dfdx.glm.separation import Directions, describe_directions, null_coordinates
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import Binomial, unit_variance
+from dfdx.kernels.memo import memo
 
 
 @dataclass
@@ -45,13 +45,13 @@ class Fit:
         result[..., self.active] = values
         return result
 
-    @cached_property
+    @memo
     def eta(self) -> Array:
         if not self.is_separated:
             return self.state.eta
         return self.spread(self.state.eta, np.where(self.counts.events > 0, np.inf, -np.inf))
 
-    @cached_property
+    @memo
     def root(self) -> Array:
         """R, where RR' is the covariance of the working coefficients."""
         if not self.basis.rank:
@@ -61,19 +61,19 @@ class Fit:
             raise not_converged()
         return scipy.linalg.lapack.dtrtri(factor)[0]
 
-    @cached_property
+    @memo
     def covariance(self) -> Array:
         """Of the working coefficients."""
         return self.root @ self.root.T
 
-    @cached_property
+    @memo
     def moments(self) -> tuple[Array, Array]:
         """Observed minus expected events, and their variance, for the active patterns."""
         counts = self.counts[self.active]
         terms = Binomial(self.state.eta, counts.n, counts.events)
         return terms.residual, terms.variance
 
-    @cached_property
+    @memo
     def subject_leverage(self) -> Array:
         """x'(X'VX)⁻¹x p(1 - p) for the active patterns. Times their size, it is the leverage."""
         covariance, eta = self.covariance, self.state.eta
@@ -81,18 +81,18 @@ class Fit:
             lambda block, at: block.quadratic(covariance) * unit_variance(eta[at])
         )
 
-    @cached_property
+    @memo
     def _free(self) -> Array:
         """Columns that are aliased only once the separated patterns are left out."""
         return np.setdiff1d(self.basis.dropped, self.full.dropped)
 
-    @cached_property
+    @memo
     def directions(self) -> Directions:
         separated = np.flatnonzero(np.isinf(self.eta))
         coordinates = null_coordinates(self.basis, self._free, self.design.take(separated))
         return describe_directions(coordinates, self.eta[separated] > 0)
 
-    @cached_property
+    @memo
     def status(self) -> Array:
         status = np.full(self.design.width, "ok", object)
         if self.is_separated:
@@ -100,7 +100,7 @@ class Fit:
         status[self.full.dropped] = "aliased"
         return status
 
-    @cached_property
+    @memo
     def estimate(self) -> Array:
         """±inf or NaN where the status is not "ok"."""
         estimate = np.where(self.status == "ok", self.basis.coefficients(self.state.beta), np.nan)
@@ -109,7 +109,7 @@ class Fit:
             estimate[infinite] = self.directions.signs(vectors) * np.inf
         return estimate
 
-    @cached_property
+    @memo
     def estimate_root(self) -> Array:
         """R, where RR' is the covariance of the estimates. NaN where they are not finite."""
         root = self.basis.coefficients(self.root)

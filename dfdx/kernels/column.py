@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from dfdx.kernels.arrays import Array, extremes
+from dfdx.kernels.memo import memo
 
 Label: TypeAlias = Hashable
 # "text" has its levels in code-point order; "category" has an order of its own.
@@ -42,7 +42,7 @@ class Column:
     def present(self) -> Array:
         return self.values if self.missing is None else self.values[~self.missing]
 
-    @cached_property
+    @memo
     def span(self) -> tuple[Any, Any]:
         """The least and greatest value present, or zeros if there is none."""
         present = self.present()

@@ -3,13 +3,13 @@
 import html
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dfdx.frames.tidy import Tidy
+from dfdx.kernels.memo import memo
 from dfdx.reporting import paper
 from dfdx.reporting.evidence import Settings, split
 from dfdx.reporting.findings import findings
@@ -39,7 +39,7 @@ class Report:
             "results": results,
         }
 
-    @cached_property
+    @memo
     def html(self) -> str:
         """The whole page."""
         from dfdx.reporting.page import render

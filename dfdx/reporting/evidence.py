@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy
 
 from dfdx.frames.tidy import Tidy
 from dfdx.kernels.arrays import Array, spread_sample
+from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.stats.inference import critical_z
 from dfdx.stats.influence import pattern_residuals
@@ -66,11 +66,11 @@ class Evidence:
         columns = [tidy.labels(name, self.rows[table]) for name in tidy.names]
         return [dict(zip(tidy.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    @cached_property
+    @memo
     def metrics(self) -> dict[Any, Any]:
         return self.records("metrics")[0]
 
-    @cached_property
+    @memo
     def tests(self) -> list[dict[Any, Any]]:
         """Those that gave a p-value, but for the one that asks whether the misfit is large."""
         rows = self.records("gof")
@@ -91,7 +91,7 @@ class Evidence:
         outside = self.count("binned", "outside")
         return bool(scipy.special.bdtrc(outside - 1, self.bins, self.alpha) < self.alpha)
 
-    @cached_property
+    @memo
     def odds_error(self) -> float:
         """By what share the predicted odds are typically off, beyond what chance explains."""
         n, rate, residual, se = (
@@ -103,7 +103,7 @@ class Evidence:
         excess = np.nansum(n * (residual**2 - se**2) / variance) / (n @ variance)
         return float(np.expm1(np.sqrt(max(excess, 0))))
 
-    @cached_property
+    @memo
     def trend(self) -> Trend | None:
         """The clearest broad shape in the bins: a shift, a tilt or a bow."""
         z = self.numbers("binned", "z")
@@ -129,7 +129,7 @@ class Evidence:
                 found.append(Trend(abs(bow), words))
         return max(found, default=None)
 
-    @cached_property
+    @memo
     def chance_flags(self) -> tuple[float, float]:
         """Patterns that a well-specified model would have of poor fit, and flagged in any way.
 

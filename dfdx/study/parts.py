@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from dfdx.glm.newton import Counts
 from dfdx.glm.solver import fit_counts
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
+from dfdx.kernels.memo import memo
 from dfdx.reading.values import as_numbers
 
 
@@ -48,7 +48,7 @@ class Group:
 class ScoredGroup(Group):
     model: Label  # the column of probabilities
 
-    @cached_property
+    @memo
     def scores(self) -> Scores:
         return Scores.of(self.numbers(self.model), self.sums)
 
@@ -59,7 +59,7 @@ class FittedGroup(Group):
     factors: Mapping[str, Factor]
     fit: Fit
 
-    @cached_property
+    @memo
     def scores(self) -> Scores:
         return Scores.fitted(self.fit.eta, self.fit.counts.n, self.fit.counts.events)
 

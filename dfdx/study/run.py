@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from dfdx.counts.tally import Tally, tally_subjects
 from dfdx.errors import DfdxError, counted, listing, warn
@@ -10,6 +9,7 @@ from dfdx.formula.conform import BadTermError
 from dfdx.formula.parse import Formula
 from dfdx.frames.source import Source
 from dfdx.kernels.column import Column, Label
+from dfdx.kernels.memo import memo
 from dfdx.progress import tracked
 from dfdx.reading.levels import question_numbers_as_text, warn_of_levels
 from dfdx.reading.reader import Reader
@@ -31,22 +31,22 @@ class Run:
     quiet: bool = False  # whether the verb reports problems itself
     questioned: set[Label] = field(default_factory=set)
 
-    @cached_property
+    @memo
     def tally(self) -> Tally:
         return tally_subjects(self.reader, self.keys, self.exact)
 
-    @cached_property
+    @memo
     def groups(self) -> list[Group]:
         groups = [Group(self.tally, rows) for rows in self.tally.split(self.by)]
         self.question_levels(self.tally.columns[name] for name in self.by)
         return groups
 
-    @cached_property
+    @memo
     def fits(self) -> list[FittedGroup]:
         assert self.formula is not None
         return self.fit_groups(self.formula)
 
-    @cached_property
+    @memo
     def scored(self) -> list[ScoredGroup]:
         return [ScoredGroup(g.tally, g.rows, model) for g in self.groups for model in self.models]
 

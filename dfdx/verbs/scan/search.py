@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from dfdx.glm.fit import Fit
 from dfdx.glm.solver import fit_counts
 from dfdx.kernels.arrays import Array, map_columns
 from dfdx.kernels.column import Column, Label
+from dfdx.kernels.memo import memo
 from dfdx.progress import tracked
 from dfdx.stats.cell_tests import Cells, Result, cell_scores, log_chi_square_tail
 from dfdx.verbs.scan.segments import Segments, segment
@@ -106,7 +106,7 @@ class Search:
         words = segments.describe(np.flatnonzero(sets[worst]))
         return self._finding(name, None, best, words, sets[worst][segments.codes], term.text)
 
-    @cached_property
+    @memo
     def _design(self) -> Design:
         return self.fit.design.gathered()
 
