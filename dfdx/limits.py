@@ -10,7 +10,7 @@ DFBETA_ROWS = 50_000_000
 SUBJECTS = 10**13
 # A formula term that dfdx does not know must be evaluated on one row for each subject.
 EXPANDED_SUBJECTS = 20_000_000
-# Each distinct direction that a separated model predicts along costs a linear programme.
-SEPARATED_PREDICTIONS = 2_000
+# Edges of a separating cone that a model keeps, beyond one for each of its dimensions.
+SEPARATION_EDGES = 100
 # Distinct scores or patterns, times their columns, that a cluster may send to the driver.
 DRIVER_VALUES = 50_000_000

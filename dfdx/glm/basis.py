@@ -28,10 +28,10 @@ _NOISE_OF_TERMS = 2e-14
 
 @dataclass
 class Basis:
-    """Working column j is `(X - shift) @ recipes[:, kept[j]]`."""
+    """Working column j is `(X - centre) @ recipes[:, kept[j]]`."""
 
     design: Design
-    shift: Array | None
+    centre: Array
     recipes: Array  # unit upper triangular
     kept: Array
     norms: Array  # of the columns of X
@@ -49,9 +49,13 @@ class Basis:
     @memo
     def combinations(self) -> Array:
         """The recipes in terms of X itself. Those of dropped columns span its null space."""
-        result = self.recipes.copy()
-        if self.shift is not None:
-            result[self.design.intercept] -= self.shift @ self.recipes
+        return self.uncentred(self.recipes)
+
+    def uncentred(self, vectors: Array) -> Array:
+        """From combinations of the centred columns to those of X."""
+        result = vectors.copy()
+        if self.centre.any():
+            result[self.design.intercept] -= self.centre @ vectors
         return result
 
     @memo
@@ -59,7 +63,7 @@ class Basis:
         return np.count_nonzero(self.recipes[:, self.kept], axis=0) > 1
 
     def on(self, design: Design) -> "Basis":
-        """The same columns for other rows."""
+        """The same columns for other rows, of a design that holds the same ones sparse."""
         return replace(self, design=design)
 
     def coefficients(self, working: Array) -> Array:
@@ -70,14 +74,8 @@ class Basis:
         """Working coefficients with the same linear predictor as `beta`."""
         return np.linalg.solve(self.combinations, beta)[self.kept]
 
-    def centred(self, at: slice) -> Block:
-        block = self.design.block(at)
-        if self.shift is not None:
-            block.dense -= self.shift[block.dense_at, None]
-        return block
-
     def _block(self, at: slice) -> Block:
-        block = self.centred(at)
+        block = self.design.centred(at, self.centre)[0]
         if self.rank == self.design.width and not self._mixed.any():
             return block
         place = np.full(self.design.width, -1)
@@ -126,7 +124,7 @@ def find_basis(design: Design) -> Basis:
         if sample.rank == width and np.count_nonzero(sample.recipes) == width:
             return sample.on(design)
 
-    basis = Basis(design, None, np.eye(width), np.arange(width), np.ones(width))
+    basis = Basis(design, np.zeros(width), np.eye(width), np.arange(width), np.ones(width))
     gram = basis.gram()
     norms = np.sqrt(gram.diagonal())
     if (ones := design.intercept) is not None and height:
@@ -134,9 +132,9 @@ def find_basis(design: Design) -> Basis:
         far[ones] = False
         if far.any():
             block = design.take(spread_sample(height, 256)).block(slice(0, min(height, 256)))
-            shift = np.zeros(width)
-            shift[block.dense_at] = np.sort(block.dense)[:, block.dense.shape[1] // 2]
-            basis = replace(basis, shift=shift * far)
+            centre = np.zeros(width)
+            centre[block.dense_at] = np.sort(block.dense)[:, block.dense.shape[1] // 2]
+            basis = replace(basis, centre=centre * far)
             gram = basis.gram()
     spread = np.sqrt(gram.diagonal())
     basis.norms = norms

@@ -118,6 +118,14 @@ class Design:
         sparse = scipy.sparse.csr_array(stored, shape=(size, len(sparse_at)))
         return Block(dense, dense_at, sparse, sparse_at)
 
+    def centred(self, at: slice, centre: Array) -> tuple[Block, Array]:
+        """The block less `centre`, and the rest of `centre`: sparse columns cannot be moved."""
+        block, rest = self.block(at), centre.copy()
+        if centre.any():
+            block.dense -= centre[block.dense_at, None]
+            rest[block.dense_at] = 0
+        return block, rest
+
 
 def _read(part: Array | Lookup | float, rows: Array | slice) -> Array | float:
     if isinstance(part, Lookup):

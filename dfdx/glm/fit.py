@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from dfdx import limits
-from dfdx.errors import DfdxError
 from dfdx.glm.basis import Basis
 from dfdx.glm.design import Design
 from dfdx.glm.newton import (
@@ -14,7 +12,8 @@ from dfdx.glm.newton import (
     State,
     not_converged,
 )
-from dfdx.glm.separation import Directions, describe_directions, null_coordinates
+from dfdx.glm.predictor import LinearPredictor, NullVectors
+from dfdx.glm.separation import common_sign, separating_edges
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import Binomial, unit_variance
 from dfdx.kernels.memo import memo
@@ -87,10 +86,13 @@ class Fit:
         return np.setdiff1d(self.basis.dropped, self.full.dropped)
 
     @memo
-    def directions(self) -> Directions:
+    def directions(self) -> Array:
+        """The edges of the separating cone, as combinations of the free columns' null vectors."""
         separated = np.flatnonzero(np.isinf(self.eta))
-        coordinates = null_coordinates(self.basis, self._free, self.design.take(separated))
-        return describe_directions(coordinates, self.eta[separated] > 0)
+        free = NullVectors.of(self.basis, self.basis.recipes[:, self._free])
+        coordinates = free.coordinates(self.design.take(separated))
+        moving = null_vectors(self.basis, self._free)[self.status == "separated"]
+        return separating_edges(coordinates, self.eta[separated] > 0, moving)
 
     @memo
     def status(self) -> Array:
@@ -106,7 +108,7 @@ class Fit:
         estimate = np.where(self.status == "ok", self.basis.coefficients(self.state.beta), np.nan)
         if (infinite := self.status == "separated").any():
             vectors = null_vectors(self.basis, self._free)[infinite]
-            estimate[infinite] = self.directions.signs(vectors) * np.inf
+            estimate[infinite] = common_sign(vectors @ self.directions) * np.inf
         return estimate
 
     @memo
@@ -132,24 +134,14 @@ class Fit:
         slopes = self.covariance @ totals
         return columns - self.basis.map(lambda block, _: block.times(slopes))
 
-    def predict(self, design: Design) -> Array:
-        """The linear predictor of new rows, without offset. NaN where the data do not fix it."""
-        eta = self.basis.on(design).map(lambda block, _: block.times(self.state.beta))
+    def predictor(self) -> LinearPredictor:
+        basis, full, separating, aliased = self.basis, self.full, None, None
         if self.is_separated:
-            coordinates = null_coordinates(self.basis, self._free, design)
-            moved = np.flatnonzero(coordinates.any(axis=1))
-            rays = coordinates[moved] / np.abs(coordinates[moved]).max(axis=1, keepdims=True)
-            rays, which = np.unique(rays, axis=0, return_inverse=True)
-            if len(rays) > limits.SEPARATED_PREDICTIONS:
-                raise DfdxError(
-                    f"The model is separated, and {len(rays):,} distinct rows lie along the "
-                    f"separation; the limit is {limits.SEPARATED_PREDICTIONS:,}. "
-                    "Fit it with method='firth' to get finite predictions."
-                )
-            eta[moved] = self.directions.signs(rays)[which.ravel()] * np.inf
-        if len(self.full.dropped):
-            eta[null_coordinates(self.full, self.full.dropped, design, 1e-9).any(axis=1)] = np.nan
-        return eta
+            separating = NullVectors.of(basis, basis.recipes[:, self._free] @ self.directions)
+        if len(full.dropped):
+            aliased = NullVectors.of(full, full.recipes[:, full.dropped], least_error=1e-9)
+        slopes = basis.recipes[:, basis.kept] @ self.state.beta
+        return LinearPredictor(basis.centre.copy(), slopes, separating, aliased)
 
 
 def null_vectors(basis: Basis, columns: Array) -> Array:

@@ -17,7 +17,8 @@ from dfdx.glm.newton import (
     first_guess,
     maximise,
 )
-from dfdx.glm.separation import find_separated, null_coordinates
+from dfdx.glm.predictor import NullVectors
+from dfdx.glm.separation import find_separated
 from dfdx.kernels.arrays import Array
 
 _NO_PATTERNS = State(np.empty(0), np.empty(0), 0.0, np.empty(0), np.empty((0, 0)))
@@ -48,7 +49,9 @@ def fit_counts(
     suspects, free = np.flatnonzero(~is_active), np.setdiff1d(basis.dropped, full.dropped)
     separated = np.zeros(len(suspects), bool)
     if len(free):
-        coordinates = null_coordinates(basis, free, design.take(suspects))
+        coordinates = NullVectors.of(basis, basis.recipes[:, free]).coordinates(
+            design.take(suspects)
+        )
         separated = find_separated(coordinates, counts.events[suspects] > 0)
     if not separated.all():
         is_active[suspects[~separated]] = True

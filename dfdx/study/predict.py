@@ -21,7 +21,7 @@ class Predictor(Annotator):
         assert run.formula is not None
         self.name, self.by, self.reads, self.offset = name, run.by, run.keys, run.options.offset
         self.required = [n for n in run.keys if n in run.reader.roles.required]
-        self.models = {part.label(run.by): (part.coding, part.fit) for part in run.fits}
+        self.models = {part.label(run.by): (part.coding, part.fit.predictor()) for part in run.fits}
 
     @computing()
     def columns(self, batch: Batch) -> Table:
@@ -39,9 +39,9 @@ class Predictor(Annotator):
                     f"No model was fitted for the group {listing(label)} of {listing(self.by)}. "
                     "Filter those rows."
                 )
-            coding, fit = self.models[label]
+            coding, predictor = self.models[label]
             own = columns if len(rows) == batch.height else {n: c[rows] for n, c in columns.items()}
-            eta = fit.predict(coding.design(coding.factors(own, None), len(rows)))
+            eta = predictor(coding.design(coding.factors(own, None), len(rows)))
             offset = 0 if self.offset is None else own[self.offset].values
             fitted[rows] = scipy.special.expit(eta + offset)
         return {self.name: fitted}
