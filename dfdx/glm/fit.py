@@ -21,6 +21,8 @@ from dfdx.kernels.memo import memo
 
 @dataclass
 class Fit:
+    """Of one group; or of a stack of plain ones, whose arrays have an axis for the groups."""
+
     counts: Counts
     full: Basis  # of all the patterns
     basis: Basis  # of the active ones: those that are not separated
@@ -36,7 +38,7 @@ class Fit:
     def is_separated(self) -> bool:
         return not isinstance(self.active, slice)
 
-    def spread(self, values: Array, fill: Array | float = np.nan) -> Array:
+    def on_all_patterns(self, values: Array, fill: Array | float = np.nan) -> Array:
         """Values of the active patterns (last axis), with `fill` for the separated ones."""
         if not self.is_separated:
             return values
@@ -48,13 +50,17 @@ class Fit:
     def eta(self) -> Array:
         if not self.is_separated:
             return self.state.eta
-        return self.spread(self.state.eta, np.where(self.counts.events > 0, np.inf, -np.inf))
+        return self.on_all_patterns(
+            self.state.eta, np.where(self.counts.events > 0, np.inf, -np.inf)
+        )
 
     @memo
-    def root(self) -> Array:
+    def working_root(self) -> Array:
         """R, where RR' is the covariance of the working coefficients."""
         if not self.basis.rank:
             return np.empty((0, 0))
+        if self.state.information.ndim > 2:
+            return np.linalg.inv(np.linalg.cholesky(self.state.information)).mT
         factor, failed = scipy.linalg.lapack.dpotrf(self.state.information)
         if failed:
             raise not_converged()
@@ -63,7 +69,7 @@ class Fit:
     @memo
     def covariance(self) -> Array:
         """Of the working coefficients."""
-        return self.root @ self.root.T
+        return self.working_root @ self.working_root.mT
 
     @memo
     def moments(self) -> tuple[Array, Array]:
@@ -114,13 +120,13 @@ class Fit:
     @memo
     def estimate_root(self) -> Array:
         """R, where RR' is the covariance of the estimates. NaN where they are not finite."""
-        root = self.basis.coefficients(self.root)
-        root[self.status != "ok"] = np.nan
+        root = self.basis.coefficients(self.working_root)
+        root[..., self.status != "ok", :] = np.nan
         return root
 
     @property
     def se(self) -> Array:
-        return np.where(self.status == "ok", np.linalg.norm(self.estimate_root, axis=1), np.nan)
+        return np.where(self.status == "ok", np.linalg.norm(self.estimate_root, axis=-1), np.nan)
 
     def on_rows(self, patterns: Array, counts: Counts) -> "Fit":
         """The same fit, seen on rows that each belong to one of its active patterns."""

@@ -132,6 +132,6 @@ def _last_estimate(fit: Fit, odds: LogOdds) -> tuple[float, float]:
     if odds.squares is None:
         return fit.estimate[-1], fit.se[-1]
     inflation = row_inflation(scipy.special.expit(fit.eta), odds.totals, odds.squares)
-    pull = fit.root @ fit.estimate_root[-1]  # the sandwich's bread, for this coefficient
+    pull = fit.working_root @ fit.estimate_root[-1]  # the sandwich's bread, for this coefficient
     effect = fit.basis.map(lambda block, _: block.times(pull))
     return fit.estimate[-1], np.sqrt(dot(fit.moments[1] * inflation, effect**2))

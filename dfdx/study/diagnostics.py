@@ -75,5 +75,5 @@ class Rules:
         return table
 
     def apply(self, fit: Fit) -> Table:
-        leverage, cutoff = fit.spread(fit.subject_leverage), self.leverage_cutoff(fit)
+        leverage, cutoff = fit.on_all_patterns(fit.subject_leverage), self.leverage_cutoff(fit)
         return self.measure(fit.counts.n, fit.counts.events, fit.eta, leverage, cutoff)

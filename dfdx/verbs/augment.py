@@ -108,7 +108,11 @@ class _RowDiagnostics(Annotator):
                 values |= rules.apply(fit)
             else:
                 cutoff = rules.leverage_cutoff(fit, sums.get("rows", sums["n"]))
-                values |= {"eta": fit.eta, "h": fit.spread(fit.subject_leverage), "cutoff": cutoff}
+                values |= {
+                    "eta": fit.eta,
+                    "h": fit.on_all_patterns(fit.subject_leverage),
+                    "cutoff": cutoff,
+                }
             for name, array in values.items():
                 if name not in self.values:
                     self.values[name] = np.full(len(self.tally), np.nan)

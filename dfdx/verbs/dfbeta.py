@@ -72,8 +72,10 @@ def dfbeta(
                 f"{limits.DFBETA_ROWS:,} rows. Use delta_beta from patterns, or sensitivity."
             )
         pull = fit.moments[0] / remaining_share(fit.counts.n[fit.active] * fit.subject_leverage)
-        to_estimates = fit.root @ np.nan_to_num(fit.estimate_root).T
-        change = fit.spread(fit.basis.map(lambda block, at: block.times(to_estimates) * pull[at])).T
+        to_estimates = fit.working_root @ np.nan_to_num(fit.estimate_root).T
+        change = fit.on_all_patterns(
+            fit.basis.map(lambda block, at: block.times(to_estimates) * pull[at])
+        ).T
         change[:, fit.status != "ok"] = np.nan
         return {
             "pattern": np.repeat(np.arange(height), width),

@@ -1,0 +1,171 @@
+"""Fit many small groups at once, each padded to one length with patterns of no subjects.
+
+An array has an axis for the groups: before the patterns, or before the coefficients. Only plain
+fits are found here. A group that is separated, aliased or hard is left to the careful solver.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dfdx.glm.basis import Basis
+from dfdx.glm.block import Block
+from dfdx.glm.design import Design
+from dfdx.glm.fit import Fit
+from dfdx.glm.newton import Counts, State
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.logit import Binomial
+
+STACK_VALUES = 1 << 19
+_MOST_PADDING = 1.25
+_MOST_STEPS = 16
+_LONGEST_MOVE = 10.0
+_SETTLED = 1e-9  # in log-odds. Under separation, every step moves some pattern by at least 1.
+_MOST_INFLATION = 1e5  # of a coefficient's variance by the other columns
+_LEAST_SPREAD = 1e-8  # of a column, as a share of its size
+
+
+class StackedBlock(Block):
+    """`dense` is (groups, columns, patterns)."""
+
+    def times(self, beta: Array) -> Array:
+        if beta.ndim == 2:
+            return (beta[:, None] @ self.dense)[:, 0]
+        return (beta.mT @ self.dense).swapaxes(0, 1)
+
+    def totals(self, values: Array) -> Array:
+        if values.ndim == 2:
+            return (self.dense @ values[..., None])[..., 0]
+        return self.dense @ values.transpose(1, 2, 0)
+
+    def gram(self, weights: Array) -> Array:
+        return (self.dense * weights[:, None]) @ self.dense.mT
+
+    def quadratic(self, matrix: Array) -> Array:
+        return np.einsum("gij,gij->gj", matrix @ self.dense, self.dense)
+
+
+@dataclass
+class StackedBasis(Basis):
+    """The design's own columns, less a `shift` for each group."""
+
+    shift: Array
+
+    @staticmethod
+    def of(design: Design, rows: Array, shift: Array) -> "StackedBasis":
+        width = design.width
+        same = np.eye(width), np.arange(width), np.ones(width)
+        return StackedBasis(design.take(rows.ravel()), shift, *same)
+
+    def block(self, at: slice) -> Block:
+        flat = self.design.block(slice(0, self.design.height))
+        shape = self.rank, len(self.shift), self.design.height // len(self.shift)
+        dense = flat.dense.reshape(shape).swapaxes(0, 1)
+        dense -= self.shift[..., None]
+        return StackedBlock(dense, self.kept)
+
+    def sum(self, work: Callable[[Block, slice], Sequence[Any]]) -> list[Any]:
+        return list(work(self.block(slice(None)), slice(None)))
+
+    def map(self, work: Callable[[Block, slice], Array]) -> Array:
+        return work(self.block(slice(None)), slice(None))
+
+    def coefficients(self, working: Array) -> Array:
+        result = working.copy()
+        if (ones := self.design.intercept) is not None:
+            result[:, ones] -= np.einsum("gi,gi...->g...", self.shift, working)
+        return result
+
+
+def stacks(design: Design, sizes: Array) -> Iterator[Array]:
+    """Sets of groups of like size that fit the cache together. Large groups are in none."""
+    plain = [(entry.column, entry.shifts) for entry in design.entries]
+    if not design.width or plain != [(column, ()) for column in range(design.width)]:
+        return
+    capacity = STACK_VALUES // max(design.width, 8)
+    order = np.argsort(sizes, kind="stable")
+    rising, first = sizes[order], 0
+    while first < len(order) and (longest := int(rising[first] * _MOST_PADDING) + 4) <= capacity:
+        end = min(int(np.searchsorted(rising, longest, side="right")), first + capacity // longest)
+        yield order[first:end]
+        first = end
+
+
+def fit_stack(
+    design: Design, counts: Counts, starts: Array, sizes: Array
+) -> tuple[Array, Array, Fit | None]:
+    """Which of these groups have a plain fit, their padded patterns, and that fit."""
+    places = np.arange(sizes.max())
+    real = places < sizes[:, None]
+    rows = starts[:, None] + places * real
+    counts = counts[rows]
+    counts = Counts(counts.n * real, counts.events * real, counts.offset)
+    # Centring on one of the group's own rows makes a constant column exactly zero.
+    shift = design.take(starts + sizes // 2).block(slice(0, len(sizes))).dense.T
+    shift = shift * (design.intercept is not None) * (np.arange(design.width) != design.intercept)
+    state, settled = _newton(StackedBasis.of(design, rows, shift), counts)
+    plain = np.flatnonzero(settled)
+    plain = plain[_is_well_conditioned(state.information[plain], shift[plain], design.intercept)]
+    if not len(plain):
+        return plain, rows[plain], None
+    kept: Any = slice(None) if len(plain) == len(sizes) else plain
+    basis, counts = StackedBasis.of(design, rows[kept], shift[kept]), counts[kept]
+    eta = state.eta[kept]
+    loglik: Any = Binomial(eta, counts.n, counts.events).loglik()
+    state = State(state.beta[kept], eta, loglik, state.score[kept], state.information[kept])
+    return plain, rows[kept], Fit(counts, basis, basis, slice(None), state)
+
+
+def _newton(basis: StackedBasis, counts: Counts) -> tuple[State, Array]:
+    """Plain steps. The likelihood is concave, so where they settle they are at its maximum."""
+    block, (groups, width) = basis.block(slice(None)), basis.shift.shape
+    beta = np.zeros((groups, width))
+    eta = np.zeros(counts.n.shape) if counts.offset is None else counts.offset.copy()
+    if (ones := basis.design.intercept) is not None:
+        n, events = counts.n.sum(axis=1), counts.events.sum(axis=1)
+        expected = 0.5 * n if counts.offset is None else -Binomial(eta, counts.n, 0 * eta).residual
+        expected = expected.reshape(groups, -1).sum(axis=1)
+        beta[:, ones] = np.log((events + 0.5) / (expected + 0.5))
+        beta[:, ones] -= np.log((n - events + 0.5) / (n - expected + 0.5))
+        eta += beta[:, ones, None]
+    final = State(beta.copy(), eta.copy(), 0.0, beta.copy(), np.zeros((groups, width, width)))
+    settled, live = np.zeros(groups, bool), np.arange(groups)
+    for steps in range(1, _MOST_STEPS + 1):
+        terms = Binomial(eta, counts.n, counts.events)
+        score, information = block.totals(terms.residual), block.gram(terms.variance)
+        step = _solve(information, score[..., None])[..., 0]
+        move = block.times(step)
+        reach = np.maximum(move.max(axis=1), -move.min(axis=1))
+        if not (reach < _LONGEST_MOVE).all():
+            share = np.minimum(_LONGEST_MOVE / reach, 1)[:, None]
+            step, move = step * share, move * share
+        beta += step
+        eta += move
+        done = reach < _SETTLED
+        # Setting finished groups aside costs a copy, so it waits until they are many.
+        if 3 * done.sum() > len(live) or steps == _MOST_STEPS:
+            at = live[done]
+            settled[at], final.information[at] = True, information[done]
+            final.beta[at], final.eta[at], final.score[at] = beta[done], eta[done], score[done]
+            if done.all():
+                break
+            live, beta, eta, counts = live[~done], beta[~done], eta[~done], counts[~done]
+            block = StackedBlock(block.dense[~done], block.dense_at)
+    return final, settled
+
+
+def _solve(information: Array, right: Array) -> Array:
+    """A trace of damping keeps one singular matrix from failing them all."""
+    scale = np.einsum("gii->gi", information)[..., None] ** -0.5
+    scale[~np.isfinite(scale)] = 0
+    unit = np.nan_to_num(information * scale * scale.mT) + 1e-13 * np.eye(right.shape[1])
+    return scale * np.linalg.solve(unit, scale * right)
+
+
+def _is_well_conditioned(information: Array, shift: Array, intercept: int | None) -> Array:
+    squares = np.einsum("gii->gi", information)
+    inflation = squares * np.einsum("gii->gi", _solve(information, np.eye(shift.shape[1])[None]))
+    least = 0 if intercept is None else (_LEAST_SPREAD * shift) ** 2 * squares[:, [intercept]]
+    return ((squares > least) & (inflation > 0) & (inflation < _MOST_INFLATION)).all(axis=1)
