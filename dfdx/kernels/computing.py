@@ -2,14 +2,13 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-_lock = threading.Lock()
-_users: list[Any] = []
+_limiting = threading.Lock()
 
 
 @cache
@@ -25,15 +24,12 @@ def computing() -> Iterator[None]:
     """Hold BLAS to one thread, lest its threads and ours fight for the cores, and let division by
     zero give the inf and NaN of undefined values in silence.
 
-    The first setting is global, so the first user sets it and the last restores it.
+    The first setting is global, and threadpoolctl lets only the thread that set it restore it. So
+    one verb at a time holds it, and no verb waits for it.
     """
-    with _lock:
-        _users.append(_users[0] if _users else _controller().limit(limits=1, user_api="blas"))
-    try:
+    with ExitStack() as stack:
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_controller().limit(limits=1, user_api="blas"))
         with np.errstate(all="ignore"):
             yield
-    finally:
-        with _lock:
-            limiter = _users.pop()
-            if not _users:
-                limiter.restore_original_limits()
