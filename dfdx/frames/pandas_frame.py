@@ -11,7 +11,15 @@ from pandas.api import types
 from dfdx.errors import DfdxError
 from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Column, Kind, Label, any_or_none, coded_column, number_column
+from dfdx.kernels.column import (
+    Column,
+    Kind,
+    Label,
+    any_or_none,
+    coded_column,
+    exact_column,
+    number_column,
+)
 
 _OBJECT_KINDS: dict[str, Kind] = {
     "boolean": "boolean",
@@ -51,12 +59,16 @@ def read_series(name: Label, series: Any) -> Column:
         return number_column(name, series.to_numpy())
     null = series.isna().to_numpy(dtype=bool)
     target = np.dtype(getattr(series.dtype, "numpy_dtype", object))
-    if target.kind == "O":
+    boxed = target.kind == "O"
+    if boxed:
         whole = types.infer_dtype(series) == "integer" and series[~null].abs().max() < 2**63
         target = np.dtype(bool if kind == "boolean" else np.int64 if whole else float)
     values = np.zeros(len(series), target)
     values[~null] = (series[~null] if null.any() else series).to_numpy(dtype=target)
-    return number_column(name, values, any_or_none(null))
+    column = number_column(name, values, any_or_none(null))
+    if boxed and target.kind == "f" and types.infer_dtype(series) != "floating":
+        return exact_column(column, lambda: series[~null].tolist())
+    return column
 
 
 def _read_levels(name: Label, kind: Kind, series: Any) -> Column:
@@ -112,7 +124,7 @@ class PandasBatch(Batch):
     def pick(self, name: Label, rows: Array | slice) -> Any:
         series = self.series[name]
         if isinstance(rows, slice):
-            values = series.array[rows]
+            values = series.array[rows].copy()
         elif len(rows) and rows.min() < 0:
             values = series.array.take(rows, allow_fill=True)
         elif isinstance(series.dtype, np.dtype):
@@ -136,13 +148,31 @@ class PandasBatch(Batch):
     def chain(series: Sequence[Any]) -> Any:
         filled = [part for part in series if len(part)] or [series[0]]
         if all(isinstance(part.dtype, pd.CategoricalDtype) for part in filled):
-            # Partitions may each know only their own categories.
-            return pd.Series(types.union_categoricals(filled))
+            first, *others = (part.cat.categories for part in filled)
+            if not all(first.equals(other) for other in others):
+                # Partitions may each know only their own. pandas would have sorted them all.
+                shared = pd.Categorical(first.append(others).unique()).categories
+                filled = [part.cat.set_categories(shared) for part in filled]
         return pd.concat(filled, ignore_index=True)
+
+    @staticmethod
+    def as_series(numbers: Column) -> Any:
+        series = pd.Series(numbers.values)
+        return series if numbers.missing is None else series.mask(numbers.missing)
+
+
+def _indexable(series: Any) -> Any:
+    """Arrow cannot take rows from its view types."""
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return series
+    views = {"string_view": "large_string", "binary_view": "large_binary"}
+    if (plain := views.get(str(series.dtype.pyarrow_dtype))) is None:
+        return series
+    return pd.Series(pd.arrays.ArrowExtensionArray(series.array.__arrow_array__().cast(plain)))
 
 
 def as_batch(frame: pd.DataFrame) -> PandasBatch:
-    return PandasBatch(dict(frame.items()), len(frame))
+    return PandasBatch({name: _indexable(series) for name, series in frame.items()}, len(frame))
 
 
 def _as_series(values: Any, type_: Type, stable: bool) -> Any:

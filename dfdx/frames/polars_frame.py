@@ -7,8 +7,16 @@ import numpy as np
 import polars as pl
 
 from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
-from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Column, Kind, Label, coded_column, number_column
+from dfdx.kernels.arrays import Array, map_columns
+from dfdx.kernels.column import (
+    EXACT_FLOATS,
+    Column,
+    Kind,
+    Label,
+    coded_column,
+    exact_column,
+    number_column,
+)
 
 _DTYPES = {"float": pl.Float64(), "int": pl.Int64(), "bool": pl.Boolean(), "text": pl.String()}
 
@@ -57,14 +65,17 @@ class PolarsBatch(Batch):
             tick = f"{'m' if dtype == pl.Duration else 'M'}8[{unit}]"
             ticks = filled(series.to_physical().cast(pl.Int64))
             return Column(name, kind, ticks, null, (), tick, getattr(dtype, "time_zone", None))
-        if dtype in (pl.Decimal, pl.Int128, pl.UInt128):
-            series = series.cast(pl.Float64)
-        return number_column(name, filled(series), null)
+        if dtype not in (pl.Decimal, pl.Int128, pl.UInt128):
+            return number_column(name, filled(series), null)
+        rounded = number_column(name, filled(series.cast(pl.Float64)), null)
+        if not getattr(dtype, "scale", 0) and EXACT_FLOATS <= max(map(abs, rounded.span)) < 2**63:
+            return number_column(name, filled(series.cast(pl.Int64)), null)
+        return exact_column(rounded, lambda: series.drop_nulls().to_list())
 
     def pick(self, name: Label, rows: Array | slice) -> Any:
         series = self.series[name]
         if isinstance(rows, slice):
-            return series[rows]
+            return copied(series[rows])
         if len(rows) and rows.min() < 0:
             return series.gather(pl.Series(rows).set(pl.Series(rows < 0), None))
         return series.gather(rows)
@@ -81,7 +92,27 @@ class PolarsBatch(Batch):
 
     @staticmethod
     def chain(series: Sequence[Any]) -> Any:
+        if len({part.dtype for part in series}) > 1:  # some were replaced by numbers
+            series = [part.cast(pl.String) for part in series]
         return pl.concat(series, rechunk=True)
+
+    @staticmethod
+    def as_series(numbers: Column) -> Any:
+        series = pl.Series("values", numbers.values)
+        return series if numbers.missing is None else series.set(pl.Series(numbers.missing), None)
+
+
+def copied(series: pl.Series) -> pl.Series:
+    """polars never changes a column, but one of numbers or times may view a NumPy array."""
+    if kind_of(series.dtype) not in ("number", "time"):
+        return series
+    if len(series) < 2:
+        return pl.concat([series, series], rechunk=True)[: len(series)]
+    return pl.concat([series[:1], series[1:]], rechunk=True)
+
+
+def copied_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(map_columns(copied, frame.get_columns(), frame.height))
 
 
 def as_batch(frame: pl.DataFrame) -> PolarsBatch:
@@ -120,6 +151,9 @@ class PolarsSource(MemorySource):
 
     def kind(self, name: Label) -> Kind:
         return kind_of(self.whole.series[name].dtype)
+
+    def detached(self) -> "PolarsSource":
+        return PolarsSource(copied_frame(self.frame))
 
     def build(self, schema: Schema, table: Table) -> pl.DataFrame:
         return build(schema, table)

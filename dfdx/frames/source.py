@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from dfdx.errors import DfdxError, listing
 from dfdx.kernels.arrays import Array, map_columns
-from dfdx.kernels.column import Column, Kind, Label
+from dfdx.kernels.column import Column, Kind, Label, plain_spelling
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Batch(ABC):
 
     @abstractmethod
     def pick(self, name: Label, rows: Array | slice) -> Any:
-        """The user's own values at these rows, with null at row -1."""
+        """The user's own values at these rows, with null at row -1. Always a copy."""
 
     @abstractmethod
     def times(self, name: Label, ticks: Array) -> Any:
@@ -49,6 +49,14 @@ class Batch(ABC):
     @staticmethod
     @abstractmethod
     def chain(series: Sequence[Any]) -> Any: ...
+
+    @staticmethod
+    @abstractmethod
+    def as_series(numbers: Column) -> Any: ...
+
+    def with_numbers(self, numbers: Column) -> Self:
+        """These rows, with the column of that name replaced."""
+        return type(self)({**self.series, numbers.name: self.as_series(numbers)}, self.height)
 
     def take(self, names: Sequence[Label], rows: Array) -> Self:
         picked = map_columns(lambda name: self.pick(name, rows), names, len(rows))
@@ -123,10 +131,10 @@ class Source(ABC):
 
 def _hint(wanted: Label, names: Sequence[Label]) -> str:
     """The likely reason that a column is absent."""
-    spelled, word = {str(name).strip().casefold(): name for name in names}, str(wanted).casefold()
-    if word.strip() in spelled:
-        return f"Did you mean {spelled[word.strip()]!r}? Case and spaces count in a name. "
-    if any(word in re.split(r"[;,|\t\r]", name) for name in spelled):
+    spelled, word = {plain_spelling(name): name for name in names}, plain_spelling(wanted)
+    if word in spelled:
+        return f"Did you mean {spelled[word]!r}? Case and spaces count in a name. "
+    if any(word in map(plain_spelling, re.split(r"[;,|\t\r]", str(name))) for name in names):
         return "Several names are run together: was the file read with the wrong separator? "
     if close := difflib.get_close_matches(word, spelled, n=1):
         return f"Did you mean {spelled[close[0]]!r}? "

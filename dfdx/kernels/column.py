@@ -1,6 +1,7 @@
 """One form for a column, whichever library it came from."""
 
-from collections.abc import Hashable, Sequence
+import unicodedata
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +13,9 @@ from dfdx.kernels.memo import memo
 Label: TypeAlias = Hashable
 # "text" has its levels in code-point order; "category" has an order of its own.
 Kind: TypeAlias = Literal["number", "boolean", "time", "text", "category", "nested"]
+
+SAS_ZERO = 16.0**-65  # what pandas.read_sas makes of a zero in a transport file
+EXACT_FLOATS = 2**53  # from here on, floats skip whole numbers
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Column:
     levels: Sequence[Any] = ()
     tick: str = ""  # of a time: its numpy dtype, such as "M8[us]"
     zone: str | None = None
+    blanks: bool = False  # whether any missing value was blank text
+    wide: bool = False  # numbers that are coded, since 64 bits would not tell them apart
 
     @property
     def coded(self) -> bool:
@@ -61,9 +67,32 @@ def any_or_none(mask: Array) -> Array | None:
 def number_column(name: Label, values: Array, null: Array | None = None) -> Column:
     """A column of numbers or booleans, in which NaN is missing like null."""
     column = Column(name, "boolean" if values.dtype == bool else "number", values, null)
-    if values.dtype.kind != "f" or not np.isnan(column.span[0]):
+    if values.dtype.kind != "f":
         return column
-    return replace(column, missing=np.isnan(values) if null is None else null | np.isnan(values))
+    if np.isnan(column.span[0]):
+        null = np.isnan(values) if null is None else null | np.isnan(values)
+        column = replace(column, missing=null)
+    if float(column.span[0]) == SAS_ZERO:
+        return replace(column, values=np.where(values == SAS_ZERO, 0, values))
+    return column
+
+
+def exact_column(rounded: Column, present: Callable[[], list[Any]]) -> Column:
+    """Decimals or integers, given as floats and as themselves. Long whole numbers stay apart."""
+    if not EXACT_FLOATS <= max(map(abs, rounded.span)) < np.inf:
+        return rounded
+    exact = present()
+    if any(value != int(value) for value in exact):
+        return rounded
+    exact = list(map(int, exact))
+    values = np.zeros(len(rounded.values), np.int64)
+    rows = slice(None) if rounded.missing is None else ~rounded.missing
+    if max(map(abs, exact)) < 2**63:
+        values[rows] = exact
+        return replace(rounded, values=values)
+    code = {level: i for i, level in enumerate(sorted(set(exact)))}
+    values[rows] = [code[value] for value in exact]
+    return replace(rounded, kind="category", values=values, levels=list(code), wide=True)
 
 
 def coded_column(
@@ -76,4 +105,19 @@ def coded_column(
         null = any_or_none(is_blank if null is None else null | is_blank)
     if null is not None:
         codes = np.where(null, 0, codes)
-    return Column(name, kind, codes, null, levels or [""])
+    # An accent can be stored within its letter or after it. To Unicode, both are the same text.
+    composed = [unicodedata.normalize("NFC", v) if isinstance(v, str) else v for v in levels]
+    if composed != list(levels):
+        merged = list(dict.fromkeys(composed))
+        levels = sorted(merged, key=str) if kind == "text" else merged
+        code = {level: i for i, level in enumerate(levels)}
+        codes = np.array([code[level] for level in composed], np.int32)[codes]
+    return Column(name, kind, codes, null, levels or [""], blanks=bool(blank))
+
+
+def plain_spelling(value: object) -> str:
+    """The text without what a reader overlooks: case, extra spaces and invisible characters."""
+    text = unicodedata.normalize("NFKC", str(value))
+    if not text.isascii():
+        text = "".join(sign for sign in text if unicodedata.category(sign) != "Cf")
+    return " ".join(text.split()).casefold()

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tests.helpers import close, make, read, run, same_table, simulate
+from tests.helpers import close, make, read, run, same_table, simulate, values
 
 HAS_ARROW = importlib.util.find_spec("pyarrow") is not None
 needs_arrow = pytest.mark.skipif(not HAS_ARROW, reason="pyarrow is not installed")
@@ -165,3 +165,34 @@ def test_a_rare_level_in_a_large_text_column(kind):
     g[12_345] = "a"
     frame = make(kind, {"y": np.arange(len(g)) % 3 == 0, "p": np.full(len(g), 0.3), "g": list(g)})
     assert list(read(frame.logdx.metrics("y", "p", by="g")).n) == [1, 150_000, 149_999]
+
+
+@pytest.mark.parametrize("first", [10**17, 10**30, -(10**19)])
+@pytest.mark.parametrize("dtype", [pl.Decimal(38, 0), pl.Decimal(38, 4), pl.Int128, int, Decimal])
+def test_long_numbers_stay_apart(first, dtype):
+    keys = [first, first + 1, None]
+    data = {"y": [1, 0, 1, 0, 0, 1, 1, 0], "p": [0.5] * 8}
+    order = [*ORDER, 2, 2]
+    if dtype in (int, Decimal):
+        column = pd.Series([keys[i] and dtype(keys[i]) for i in order], dtype=object)
+        frames = [pd.DataFrame({**data, "key": column})]
+    else:
+        column = pl.Series(keys, dtype=pl.Int128).cast(dtype)[order]
+        frames = [pl.DataFrame({**data, "key": column}), pl.LazyFrame({**data, "key": column})]
+    for frame in frames:
+        table = frame.logdx.metrics("y", "p", by="key")
+        table = table.collect() if isinstance(table, pl.LazyFrame) else table
+        assert table["key"].dtype == column.dtype
+        assert (values(table["key"]), list(table["observed"])) == (keys, [2, 1, 1])
+        fitted = frame.logdx.fit("y ~ 1", by="key").predict(frame.head(1))
+        fitted = fitted.collect() if isinstance(fitted, pl.LazyFrame) else fitted
+        close(fitted["dx_fitted"], [1 / 3])
+
+
+@needs_arrow
+def test_an_arrow_string_view_key():
+    arrow, data = importlib.import_module("pyarrow"), simulate(90)
+    viewed = data.assign(g=from_arrow(arrow.array(list(data.g), arrow.string_view())))
+    same_table(viewed.logdx.metrics("y", "p", by="g"), data.logdx.metrics("y", "p", by="g"))
+    same_table(viewed.logdx.patterns("y ~ g"), data.logdx.patterns("y ~ g"))
+    same_table(viewed.logdx.scan("y ~ x"), data.logdx.scan("y ~ x"))
