@@ -8,7 +8,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from dfdx.errors import DfdxError
-from dfdx.frames.polars_frame import PolarsSource, as_batch, build, dtypes, kind_of
+from dfdx.frames.polars_frame import PolarsSource, as_batch, build, copied_frame, dtypes, kind_of
 from dfdx.frames.source import Batch, Prepare, Schema, Source, Table, merge_stream
 from dfdx.kernels.arrays import thread_count
 from dfdx.kernels.column import Kind, Label
@@ -20,21 +20,31 @@ BATCH_ROWS = 1 << 20
 KEPT_VALUES = 32_000_000
 
 
+def _frame(columns: list[pl.Series], height: int) -> pl.DataFrame:
+    """A plan that uses no column still needs the number of rows."""
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
+
+
 class LazySource(Source):
-    def __init__(self, frame: pl.LazyFrame) -> None:
+    def __init__(self, frame: pl.LazyFrame, copies: bool = False) -> None:
         thread_count()  # asked now, since inside a running plan polars answers 1
         self.frame = frame
         self.schema = frame.collect_schema()
         self.names = self.schema.names()
         self.kept: pl.DataFrame | None = None
         self._streams = False
+        self._copies = copies
 
     def kind(self, name: Label) -> Kind:
         return kind_of(self.schema[str(name)])
 
     def select(self, names: Sequence[Label]) -> "LazySource":
         # By position, since polars reads some names as regular expressions.
-        return LazySource(self.frame.select(pl.nth([self.names.index(name) for name in names])))
+        chosen = pl.nth([self.names.index(name) for name in names])
+        return LazySource(self.frame.select(chosen), self._copies)
+
+    def detached(self) -> "LazySource":
+        return LazySource(self.frame, copies=True)
 
     def frames(self, share: int = 1) -> Iterator[pl.DataFrame]:
         """Run the plan, in batches of 1 / `share` the usual size. `kept` gets its rows if few."""
@@ -44,6 +54,7 @@ class LazySource(Source):
             most = KEPT_VALUES // max(len(self.names), 1)
             first = self.frame.head(most + 1).collect(engine="streaming")
             if first.height <= most:
+                first = copied_frame(first) if self._copies else first
                 self.kept, self.whole = first, as_batch(first)
                 return iter([first])
             self._streams = True
@@ -62,10 +73,16 @@ class LazySource(Source):
         return build(schema, table)
 
     def result(self, schema: Schema, compute: Callable[[], Table]) -> pl.LazyFrame:
+        types = dtypes(schema, self.schema)
+
+        def table(_: pl.DataFrame) -> pl.DataFrame:
+            # A key of text may have been read as numbers, which the schema could not foresee.
+            return pl.DataFrame([s.cast(types[s.name]) for s in build(schema, compute())])
+
         # map_batches on a stub defers the work, and lets our exceptions through unchanged.
         return pl.LazyFrame({"stub": [0]}).map_batches(
-            lambda _: build(schema, compute()),
-            schema=dtypes(schema, self.schema),
+            table,
+            schema=types,
             predicate_pushdown=False,
             projection_pushdown=False,
             slice_pushdown=False,
@@ -77,14 +94,15 @@ class LazySource(Source):
 
         def produce(columns: list[str] | None, *_: object) -> Iterator[pl.DataFrame]:
             wanted = output.names() if columns is None else columns
-            run = self.select([name for name in self.names if name in wanted or name in reads])
+            read = [name for name in self.names if name in wanted or name in reads]
+            run = self.select(read or self.names[:1])
             try:
                 for frame in self._annotated(run, schema, prepare):
-                    yield pl.DataFrame([frame[name] for name in wanted])
+                    yield _frame([frame[name] for name in wanted], frame.height)
             except DfdxError as error:
                 # A source's exception may lose its type, so a blank row wakes the next step.
                 failures.append(error)
-                yield pl.DataFrame(schema={name: output[name] for name in wanted}).clear(1)
+                yield _frame([pl.Series(name, [None], output[name]) for name in wanted], 1)
 
         def raise_failure(frame: pl.DataFrame) -> pl.DataFrame:
             if failures:
