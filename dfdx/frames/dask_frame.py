@@ -21,9 +21,19 @@ class DaskSource(Source):
     def __init__(self, frame: Any) -> None:
         self.frame = frame
         self.names = frame.columns.tolist()
+        self._sampled: dict[Label, Kind] = {}
 
     def kind(self, name: Label) -> Kind:
-        return kind_of(pd.Series(dtype=self.frame.dtypes[name]))
+        dtype = self.frame.dtypes[name]
+        if dtype != np.dtype(object):
+            return kind_of(as_batch(pd.Series(dtype=dtype).to_frame(name)).series[name])
+        # Only its values tell whether a column of objects holds dates, decimals or text.
+        if name not in self._sampled:
+            present = self.frame[name].dropna()
+            firsts = present.map_partitions(lambda values: values.iloc[:1000])
+            sample = firsts.partitions[0].compute()
+            self._sampled[name] = kind_of(sample if len(sample) else firsts.compute())
+        return self._sampled[name]
 
     def select(self, names: Sequence[Label]) -> Source:
         return DaskSource(self.frame[list(names)])

@@ -13,7 +13,7 @@ import pytest
 
 import dfdx
 from dfdx import limits
-from tests.helpers import CALLS, close, quietly, read, same_table, simulate
+from tests.helpers import CALLS, close, quietly, read, same_table, simulate, values
 
 
 def sample(rows=600):
@@ -38,6 +38,15 @@ class Dask:
 
     def gather(self, frame):
         return frame.compute()
+
+    def with_intervals(self, frame):
+        return frame.assign(span=frame.k.map_partitions(pd.cut, [-1, 2, 4]))
+
+    def unseeded(self, frame):
+        def shuffle(part):
+            return part.assign(k=np.random.default_rng().permutation(part.k))
+
+        return frame.map_partitions(shuffle)
 
 
 class Spark:
@@ -66,6 +75,15 @@ class Spark:
 
     def gather(self, frame):
         return frame.toArrow().to_pandas()
+
+    def with_intervals(self, frame):
+        return frame.selectExpr("*", "make_interval(0, k) as span")
+
+    def unseeded(self, frame):
+        from pyspark.sql.functions import udf
+
+        draw = udf(lambda: int(np.random.default_rng().integers(5)), "long", useArrow=False)
+        return frame.withColumn("k", draw.asNondeterministic()())
 
 
 @pytest.fixture(scope="module", params=[Dask, Spark])
@@ -136,3 +154,46 @@ def test_dask_gets_the_accessor_whichever_is_imported_first(imports):
     frame = "dask.dataframe.from_pandas(dfdx.datasets.clinic(99), npartitions=2)"
     code = f"import {imports}; print({frame}.logdx.metrics('y', 'p').n[0])"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"99"
+
+
+def test_a_verb_feeds_another(cluster):
+    data = simulate(300)
+    frame = cluster.spread(data)
+    expected = data.logdx.metrics("y ~ k + g").auc
+    for scored in (dfdx.augment(frame, "y ~ k + g"), dfdx.fit(data, "y ~ k + g").predict(frame)):
+        close(dfdx.metrics(scored, "y", "dx_fitted").auc, expected)
+    close(dfdx.fit(scored, "y ~ dx_fitted").metrics().auc, expected)
+
+
+def test_long_keys_dotted_names_and_an_unused_interval(cluster):
+    data = simulate(90).rename(columns={"p": "pred.1"})
+    data["key"] = pd.array([10**17, 10**17 + 1, None] * 30, "Int64")
+    frame = cluster.with_intervals(cluster.spread(data))
+    table = dfdx.metrics(frame, "y", "pred.1", by="key")
+    assert values(table.key) == [10**17, 10**17 + 1, None]
+    rows = dfdx.augment(frame, "y ~ `pred.1`")
+    assert list(rows.columns)[: data.shape[1] + 1] == list(frame.columns)
+    assert list(rows.dtypes)[data.shape[1]] == list(frame.dtypes)[-1]
+    close(dfdx.metrics(rows, "y", "dx_fitted").auc, dfdx.metrics(data, "y", "pred.1").auc)
+    assert "x" in list(dfdx.scan(frame, "y ~ k").column)
+
+
+@pytest.mark.parametrize("categorize", [False, True])
+def test_dask_categories_have_the_baseline_that_they_have_in_pandas(categorize):
+    frames = pytest.importorskip("dask.dataframe")
+    data = simulate(300).sort_values("g", ascending=False, ignore_index=True)
+    frame = frames.from_pandas(data, npartitions=7)
+    frame = frame.categorize(["g"]) if categorize else frame.astype({"g": "category"})
+    data = frame.compute() if categorize else data.astype({"g": "category"})
+    same_table(frame.logdx.coefficients("y ~ g"), data.logdx.coefficients("y ~ g"))
+    same_table(frame.logdx.binned("y", "p", by="g"), data.logdx.binned("y", "p", by="g"))
+    close(frame.logdx.augment("y ~ g").compute().dx_fitted, data.logdx.augment("y ~ g").dx_fitted)
+
+
+def test_dask_dates_held_as_objects():
+    dask, frames = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
+    data = simulate(300).assign(day=pd.date_range("2024-01-01", periods=300).date)
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = frames.from_pandas(data, npartitions=4)
+        ours, expected = (f.logdx.binned("y", "p", on="day", bins=5) for f in (frame, data))
+    same_table(ours, expected)
