@@ -1,14 +1,15 @@
 """What reading a batch turned up. Audits add up, so that messages count the whole frame."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dfdx.errors import DfdxError, counted
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Label
+from dfdx.kernels.column import Column, Label
+from dfdx.reading.checksum import checksum
 
 
 @dataclass
@@ -20,6 +21,29 @@ class Audit:
     faults: Counter[tuple[Label, str, str]] = field(default_factory=Counter)
     examples: dict[tuple[Label, str, str], object] = field(default_factory=dict)
     outcomes: dict[Hashable, object] = field(default_factory=dict)  # meaning: as written
+    # What was seen of a column in any batch, such as ("graded", "p").
+    signs: set[tuple[str, Label]] = field(default_factory=set)
+    names: tuple[Label, ...] = ()  # the columns that were read
+    # Those of a frame in memory, which are summed only if it is read again.
+    unsummed: Mapping[Label, Column] | None = field(default=None, repr=False, compare=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"unsummed": None}
+
+    def add_checksum(self, columns: Mapping[Label, Column], names: Sequence[Label]) -> None:
+        if (key := ("checksum", *names)) not in self.totals:
+            self.totals[key] = checksum([columns[name] for name in names], self.totals["rows"])
+
+    def fingerprint(self, names: Sequence[Label]) -> tuple[int, int]:
+        """Equal for two passes that found the same rows in these columns."""
+        if self.unsummed is not None:
+            self.add_checksum(self.unsummed, names)
+        return self.totals["rows"], self.totals["checksum", *names]
+
+    def require_same_rows(self, first: "Audit") -> None:
+        """This pass may have read more columns than the first."""
+        if self.fingerprint(first.names) != first.fingerprint(first.names):
+            raise rows_changed()
 
     def fault(self, name: Label, bad: Array, values: Array, what: str, advice: str) -> None:
         if bad.any():
@@ -48,4 +72,13 @@ def merge_audits(audits: list[Audit]) -> Audit:
         merged.faults.update(audit.faults)
         merged.examples |= audit.examples
         merged.outcomes |= audit.outcomes
+        merged.signs |= audit.signs
+        merged.names = audit.names
     return merged
+
+
+def rows_changed() -> DfdxError:
+    return DfdxError(
+        "The frame gave different rows when it was read again, so the result would be wrong. "
+        "Seed any sampling in its plan, or collect or save it first."
+    )

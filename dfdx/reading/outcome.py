@@ -8,7 +8,7 @@ import numpy as np
 
 from dfdx.errors import DfdxError, listing
 from dfdx.kernels.arrays import Array, sum_blocks
-from dfdx.kernels.column import Column, Label
+from dfdx.kernels.column import Column, Label, plain_spelling
 from dfdx.reading.audit import Audit
 from dfdx.reading.values import SWAPPED, parse_number
 
@@ -21,7 +21,7 @@ def _meaning(value: object) -> Hashable:
     number = parse_number(value)
     if number is not None and number == number:
         return number
-    word = str(value).strip().casefold()
+    word = plain_spelling(value)
     return _SPELLINGS.get(word, word)
 
 

@@ -1,16 +1,20 @@
 """Passes over the user's rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from dfdx import limits
 from dfdx.errors import DfdxError, warn
-from dfdx.frames.source import Batch, Source
+from dfdx.frames.source import Batch, MemorySource, Source
 from dfdx.reading.audit import Audit, merge_audits
+from dfdx.reading.audit import rows_changed as rows_changed
+from dfdx.reading.levels import numbers_in
 from dfdx.reading.outcome import verify_coding
 from dfdx.reading.rows import Roles, Rows
+from dfdx.reading.values import warn_of_classes
 
 T = TypeVar("T")
 
@@ -19,12 +23,16 @@ class Reader:
     """Runs kernels on every batch. It audits the first pass, and holds later ones to it.
 
     `missing` is "drop", "raise", or "quiet" where the caller reports missing rows itself.
+    `same_as` is the audit of an earlier reader, whose columns this one also reads.
     """
 
-    def __init__(self, source: Source, roles: Roles, missing: str) -> None:
+    def __init__(
+        self, source: Source, roles: Roles, missing: str, same_as: Audit | None = None
+    ) -> None:
         self.source = source.select(roles.names)
         self.roles = roles
         self.missing = missing
+        self.same_as = same_as
         self.audit: Audit | None = None
         self.rows: Rows | None = None  # all of them, if they are in memory
 
@@ -35,15 +43,14 @@ class Reader:
             return kernel(self.rows)
         # What the workers of a cluster receive must not refer to the frame.
         roles, local = self.roles, None if self.source.distributed else self
+        shared = () if self.same_as is None else self.same_as.names
 
         def run(batch: Batch) -> tuple[T, Audit]:
             with np.errstate(all="ignore"):
                 if local and batch is local.source.whole:
-                    rows, audit = roles.decode(batch, whole=True)
-                    local._accept(audit)  # noqa: SLF001
-                    local.rows = rows
+                    rows, audit = local._read_whole(batch)  # noqa: SLF001
                 else:
-                    rows, audit = roles.decode(batch)
+                    rows, audit = roles.decode(batch, shared=shared)
                 return kernel(rows), audit
 
         def join(parts: list[tuple[T, Audit]]) -> tuple[T, Audit]:
@@ -51,14 +58,40 @@ class Reader:
                 return merge([part for part, _ in parts]), merge_audits([a for _, a in parts])
 
         result, audit = self.source.fold(run, join, grows)
+        if self.audit is None and self._finds_numbers(audit):
+            return self.fold(kernel, merge, grows)
         self._accept(audit)
         return result
 
+    def read_again(self) -> None:
+        """A pass that only checks that the frame still gives the rows of the first."""
+        self.fold(lambda _: None, lambda _: None, grows=False)
+
+    def _read_whole(self, batch: Batch) -> tuple[Rows, Audit]:
+        rows, audit = self.roles.decode(batch, whole=True)
+        if self._finds_numbers(audit):
+            rows, audit = self.roles.decode(batch, whole=True)
+        self._accept(audit)
+        self.rows = rows
+        return rows, audit
+
+    def _finds_numbers(self, audit: Audit) -> bool:
+        """Whether more covariates turn out to be numbers. From now on they are read so."""
+        found = {
+            name: dtype for name in self.roles.covariates if (dtype := numbers_in(audit, name))
+        }
+        if found.keys() <= self.roles.numbers.keys():
+            return False
+        self.roles = replace(self.roles, numbers={**self.roles.numbers, **found})
+        return True
+
     def _accept(self, audit: Audit) -> None:
         if self.audit is not None:
-            if audit.totals != self.audit.totals:
-                raise rows_changed()
+            if audit is not self.audit:
+                audit.require_same_rows(self.audit)
             return
+        if self.same_as is not None and not isinstance(self.source, MemorySource):
+            audit.require_same_rows(self.same_as)
         if self.roles.trials is None:
             verify_coding(self.roles.outcome, self.roles.event, audit.outcomes)
         audit.raise_faults()
@@ -72,16 +105,11 @@ class Reader:
             )
         if audit.missing and self.missing == "drop":
             warn(f"Left out {audit.missing_rows()}. Fill or filter them to silence this warning.")
+        if self.same_as is None:
+            warn_of_classes(audit)
         self.audit = audit
 
     @property
     def size_limit(self) -> int | None:
         """The most values that a merged result may hold."""
         return limits.DRIVER_VALUES if self.source.distributed else None
-
-
-def rows_changed() -> DfdxError:
-    return DfdxError(
-        "The frame gave different rows when it was read again, so the result would be wrong. "
-        "Seed any sampling in its plan, or collect or save it first."
-    )

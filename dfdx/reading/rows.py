@@ -1,7 +1,7 @@
 """A batch of the user's rows, checked and decoded."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TypeAlias
 
@@ -11,8 +11,9 @@ from dfdx.frames.source import Batch
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 from dfdx.reading.audit import Audit
+from dfdx.reading.levels import note_spelling
 from dfdx.reading.outcome import read_events
-from dfdx.reading.values import SWAPPED, as_counts, as_weights
+from dfdx.reading.values import as_counts, as_numbers, as_weights
 
 Decoder: TypeAlias = Callable[[Column, Audit], Column]
 
@@ -49,6 +50,8 @@ class Roles:
     weights: Label | None = None
     required: Mapping[Label, Decoder | None] = field(default_factory=dict)
     optional: Mapping[Label, Decoder | None] = field(default_factory=dict)  # may be missing
+    covariates: Sequence[Label] = ()  # of those, the ones in which text may stand for numbers
+    numbers: Mapping[Label, type] = field(default_factory=dict)  # and in which it was found to
 
     @property
     def counting(self) -> list[Label]:
@@ -58,33 +61,49 @@ class Roles:
     def names(self) -> list[Label]:
         return list(dict.fromkeys([*self.counting, *self.required, *self.optional]))
 
-    def decode(self, batch: Batch, whole: bool = False) -> tuple[Rows, Audit]:
-        audit = Audit()
+    def decode(
+        self, batch: Batch, whole: bool = False, shared: Sequence[Label] = ()
+    ) -> tuple[Rows, Audit]:
+        """`shared` are the columns of another reader, which get a checksum of their own."""
         raw = batch.columns(self.names)
-        counting = self._decode_counting(raw, audit)
+        audit = Audit(names=tuple(raw), unsummed=raw if whole else None)
+        audit.totals["rows"] = batch.height
+        for names in () if whole else filter(None, [audit.names, shared]):
+            audit.add_checksum(raw, names)
+
+        # A row that is left out is not judged: it may be a note, or a line of totals.
+        gaps = _gaps(raw[name] for name in [*self.counting, *self.required])
+        kept = _rows_without(gaps.values())
+        complete = {name: column if kept is None else column[kept] for name, column in raw.items()}
+        for name in self.covariates:
+            if name in self.numbers:
+                complete[name] = _as_dtype(as_numbers(complete[name]), self.numbers[name])
+            else:
+                note_spelling(raw[name], complete[name], audit)
+        counting = self._decode_counting(complete, audit)
         columns = {
-            name: decoder(raw[name], audit) if decoder else raw[name]
+            name: decoder(complete[name], audit) if decoder else complete[name]
             for name, decoder in {**self.optional, **self.required}.items()
         }
-        needed = [*filter(None, counting), *(columns[name] for name in self.required)]
-        gaps = {column.name: column.missing for column in needed if column.missing is not None}
+        for name, column in columns.items():
+            # Keys are taken from the batch, so it must hold what the columns now say.
+            if name in self.numbers or ("clipped", name) in audit.signs:
+                batch = batch.with_numbers(_spread(column, kept, batch.height))
         events, size, copies, weight = self._count(*counting, audit=audit)
 
-        unusable = [count == 0 for count in (size, weight) if count is not None]
-        audit.totals["rows"] = batch.height
+        late = _gaps([*filter(None, counting), *(columns[name] for name in self.required)])
+        for name, gap in late.items():
+            gaps[name] = gaps.get(name, np.zeros(batch.height, bool)).copy()
+            gaps[name][slice(None) if kept is None else kept] = gap
         if gaps:
-            unusable.append(reduce(np.logical_or, gaps.values()))
             audit.missing.update({name: int(gap.sum()) for name, gap in gaps.items()})
-            audit.totals["incomplete"] = int(unusable[-1].sum())
-        kept = None
-        if any(mask.any() for mask in unusable):
-            kept = np.flatnonzero(~reduce(np.logical_or, unusable))
-            events = events[kept]
-            size, copies, weight = (a if a is None else a[kept] for a in (size, copies, weight))
-            columns = {name: column[kept] for name, column in columns.items()}
+            audit.totals["incomplete"] = int(reduce(np.logical_or, gaps.values()).sum())
+        empty = [count == 0 for count in (size, weight) if count is not None]
+        if (usable := _rows_without([*late.values(), *empty])) is not None:
+            kept, events = usable if kept is None else kept[usable], events[usable]
+            size, copies, weight = (a if a is None else a[usable] for a in (size, copies, weight))
+            columns = {name: column[usable] for name, column in columns.items()}
         audit.totals["subjects"] = len(events) if size is None else int(min(size.sum(), 1e30))
-        if not whole:
-            _add_checksums(audit, events, columns)
         return Rows(batch, kept, events, size, copies, weight, columns, gaps, whole), audit
 
     def _decode_counting(self, raw: Mapping[Label, Column], audit: Audit) -> list[Column | None]:
@@ -94,11 +113,17 @@ class Roles:
         return [
             read_events(raw[self.outcome], self.event, audit)
             if self.trials is None
-            else counts(self.outcome, f"With trials=, the outcome counts events. {SWAPPED}"),
+            else counts(self.outcome, self._advice_on_events()),
             counts(self.trials, "trials= must count subjects."),
             counts(self.freq, "freq= counts identical rows. For weights, use sampling_weights=."),
             None if self.weights is None else as_weights(raw[self.weights], audit),
         ]
+
+    def _advice_on_events(self) -> str:
+        return (
+            f"With trials=, the outcome counts events. If it is a proportion, multiply it by "
+            f"{self.trials!r}, and round that to whole numbers."
+        )
 
     def _count(
         self, *counting: Column | None, audit: Audit
@@ -118,16 +143,30 @@ class Roles:
         return events, size, freq, weight
 
 
+def _gaps(columns: Iterable[Column]) -> dict[Label, Array]:
+    return {column.name: column.missing for column in columns if column.missing is not None}
+
+
+def _rows_without(masks: Iterable[Array]) -> Array | None:
+    """The rows that no mask marks, or None if that is all of them."""
+    marking = [mask for mask in masks if mask.any()]
+    return np.flatnonzero(~reduce(np.logical_or, marking)) if marking else None
+
+
+def _as_dtype(column: Column, dtype: type) -> Column:
+    return replace(column, values=_zero_where_missing(column).astype(dtype))
+
+
+def _spread(column: Column, kept: Array | None, height: int) -> Column:
+    """A column of the kept rows, as one of all rows."""
+    if kept is None:
+        return column
+    values, missing = np.zeros(height, column.values.dtype), np.ones(height, bool)
+    values[kept], missing[kept] = column.values, False if column.missing is None else column.missing
+    return replace(column, values=values, missing=missing)
+
+
 def _zero_where_missing(column: Column) -> Array:
     return (
         column.values if column.missing is None else np.where(column.missing, False, column.values)
     )
-
-
-def _add_checksums(audit: Audit, events: Array, columns: Mapping[Label, Column]) -> None:
-    """Totals that do not depend on row order, and that change when the rows do."""
-    audit.totals["events"] = int(min(events.sum(), 1e30))
-    for name, column in columns.items():
-        if not column.coded:
-            bits = column.present().astype(float, copy=False).view(np.uint32)
-            audit.totals["checksum", name] = int(bits.sum(dtype=np.uint64))

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dfdx.errors import DfdxError, listing
+from dfdx.errors import DfdxError, listing, warn
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, number_column
 from dfdx.reading.audit import Audit
 
 SWAPPED = "Are the arguments swapped? The outcome comes first, then the probabilities."
+_ROUNDING = 1e-12
+_FEW_ROWS = 10
 
 
 def parse_number(level: object) -> float | None:
@@ -48,14 +50,34 @@ def _refuse(column: Column, audit: Audit, bad: Array, what: str, advice: str) ->
 def as_probabilities(column: Column, audit: Audit) -> Column:
     column = as_numbers(column)
     low, high = column.span
+    audit.signs.add(("probabilities", column.name))
+    values, present = column.values, column.present()
+    if any(((part > 0) & (part < 1)).any() for part in (present[:100], present)):
+        audit.signs.add(("graded", column.name))
     if low >= 0 and high <= 1:
         return column
+    slack = max(_ROUNDING, 4 * np.finfo(values.dtype).eps) if values.dtype.kind == "f" else 0
+    bad = (values < -slack) | (values > 1 + slack)
     advice = "Are they log-odds or percentages? Convert them to probabilities."
-    bad = (column.values < 0) | (column.values > 1)
-    return _refuse(column, audit, bad, "outside the range 0 to 1", advice)
+    column = _refuse(column, audit, bad, "outside the range 0 to 1", advice)
+    audit.signs.add(("clipped", column.name))
+    return replace(column, values=values.clip(0, 1))
+
+
+def warn_of_classes(audit: Audit) -> None:
+    if audit.totals["subjects"] < _FEW_ROWS:
+        return
+    for name in audit.names:
+        if ("probabilities", name) in audit.signs and ("graded", name) not in audit.signs:
+            warn(
+                f"Column {name!r} holds only 0 and 1, which look like predicted classes. For "
+                "probabilities, use predict_proba(X)[:, 1] in place of predict(X)."
+            )
 
 
 def as_finite(column: Column, audit: Audit) -> Column:
+    if column.wide:
+        return as_numbers(column)
     if column.values.dtype.kind != "f" or np.isfinite(column.span).all():
         return column
     advice = "Replace infinite values, or make them null to leave their rows out."
@@ -74,4 +96,9 @@ def as_weights(column: Column, audit: Audit) -> Column:
 
 def as_counts(column: Column, audit: Audit, advice: str) -> Column:
     column = as_weights(column, audit)
-    return _refuse(column, audit, column.values % 1 != 0, "with a fractional part", advice)
+    whole = np.rint(column.values)
+    if (whole == column.values).all():
+        return column
+    # A proportion times its trials, such as 0.29 * 100, is whole but for rounding.
+    bad = np.abs(column.values - whole) > _ROUNDING * np.maximum(whole, 1)
+    return replace(_refuse(column, audit, bad, "with a fractional part", advice), values=whole)

@@ -140,3 +140,22 @@ def test_duckdb_enters_as_a_lazy_frame(tmp_path):
         for verb, arguments in [("binned", ["y", "p"]), ("augment", ["y ~ k + g"])]:
             expected = getattr(dfdx, verb)(frame.filter(pl.col("k") > 0), *arguments)
             assert_frame_equal(getattr(dfdx, verb)(lazy, *arguments).collect(), expected)
+
+
+CHANGES = {
+    "number": pl.col("k").replace(4, 3),
+    "text": pl.col("g").replace("c", "b"),
+    "count": pl.col("w").replace({1: 2, 2: 1}),
+    "pairing": pl.col("k").reverse(),
+}
+
+
+@pytest.mark.usefixtures("streams")
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_that_keeps_the_totals_and_the_patterns_is_seen(change):
+    frame = make("polars", simulate(400).sort_values("y").assign(w=[1, 2] * 200))
+    frame = frame.with_columns(y=pl.int_range(400) >= 200)
+    # The first read only finds that the frame must stream, and the second is the fit's.
+    lazy, _ = watched([frame, frame, frame, frame.with_columns(CHANGES[change])])
+    with pytest.raises(dfdx.DfdxError, match="different rows"):
+        lazy.logdx.augment("y ~ k + g", freq="w").collect()

@@ -1,0 +1,84 @@
+"""Cells as programs and people really write them."""
+
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dfdx
+from dfdx import DfdxError, DfdxWarning
+from dfdx.frames import lazy_frame
+from tests.helpers import KINDS, close, make, quietly, read, run, same_table, simulate
+
+DATA = simulate(300)
+
+
+@pytest.fixture(params=[*KINDS, "stream"])
+def kind(request, monkeypatch):
+    if request.param != "stream":
+        return request.param
+    monkeypatch.setattr(lazy_frame, "KEPT_VALUES", 10)
+    monkeypatch.setattr(lazy_frame, "BATCH_ROWS", 128)
+    return "lazy"
+
+
+def test_a_proportion_with_trials_gets_advice_that_works(kind):
+    data = pd.DataFrame({"share": [0.29, 0.57, 1], "n": [100, 100, 4], "dose": [1, 2, 3]})
+    with pytest.raises(DfdxError, match="proportion, multiply it by 'n'"):
+        run(kind, data, "patterns", "share ~ dose", trials="n")
+    table = run(kind, data.assign(y=data.share * data.n), "patterns", "y ~ dose", trials="n")
+    assert list(table.observed) == [29, 57, 4]
+
+
+def test_the_zero_of_read_sas(kind):
+    sas = DATA.astype({"y": float, "k": float}).replace(0, 5.397605346934028e-79)
+    for formula, options in [("y ~ C(k)", {}), ("y ~ x", {"freq": "k"})]:
+        ours, clean = (run(kind, d, "coefficients", formula, **options) for d in (sas, DATA))
+        same_table(ours, clean)
+
+
+@pytest.mark.parametrize("verb", ["binned", "metrics", "roc", "gof", "reliability", "scan"])
+def test_rounding_error_in_p_is_0_or_1(kind, verb):
+    clean, rounded = DATA.copy(), DATA.copy()
+    rows = [*DATA.index[DATA.y == 1][:2], *DATA.index[DATA.y == 0][:2]]
+    clean.loc[rows, "p"], rounded.loc[rows, "p"] = [1, 1, 0, 0], [1 + 7e-16, 1, -1e-17, 0]
+    with quietly():
+        same_table(run(kind, rounded, verb, "y", "p"), run(kind, clean, verb, "y", "p"))
+    with pytest.raises(DfdxError, match="outside the range"):
+        run(kind, clean.assign(p=clean.p * 1.0001), verb, "y", "p")
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [{"p": 131.5, "k": 2.5}, {"p": "Total", "k": 1}, {"y": 131, "k": 1}, {"p": np.inf, "k": -1}],
+)
+def test_a_row_that_is_left_out_is_not_judged(kind, totals):
+    data = pd.concat([DATA, pd.DataFrame([totals])], ignore_index=True)
+    data = data.astype({"p": str}) if totals.get("p") == "Total" else data
+    with pytest.warns(DfdxWarning, match="1 of 301 rows"):
+        table = run(kind, data, "metrics", "y", "p", freq="k")
+    same_table(table, run(kind, DATA, "metrics", "y", "p", freq="k"))
+
+
+def test_predicted_classes_get_a_hint(kind):
+    with pytest.warns(DfdxWarning, match="'p' holds only 0 and 1.*predict_proba") as caught:
+        run(kind, DATA.assign(p=DATA.p > 0.5), "binned", "y", "p")
+    assert len(caught) == 1
+    assert len(run(kind, DATA.assign(p=DATA.p.where(DATA.index == 299, DATA.y)), "roc", "y", "p"))
+
+
+def test_composed_and_decomposed_accents_are_one_level(kind):
+    clean = DATA.replace({"a": "Créteil", "b": "Crf"})
+    mixed = clean.assign(g=clean.g.where(clean.k > 1, clean.g.str.normalize("NFD")))
+    assert mixed.g.nunique() == 4
+    same_table(*(run(kind, d, "coefficients", "y ~ g") for d in (mixed, clean)))
+    fitted = dfdx.fit(clean, "y ~ g").predict(make(kind, mixed))
+    close(read(fitted).dx_fitted, clean.groupby("g").y.transform("mean"))
+    outcome = DATA.assign(y=DATA.y.map({1: unicodedata.normalize("NFD", "décès"), 0: "vie"}))
+    assert run(kind, outcome, "metrics", "y", "p", event="décès").observed[0] == DATA.y.sum()
+
+
+def test_levels_that_differ_in_an_invisible_character_get_a_warning(kind):
+    with pytest.warns(DfdxWarning, match="differ only"):
+        run(kind, DATA.replace({"b": "a\u200b"}), "coefficients", "y ~ g")
