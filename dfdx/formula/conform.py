@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.labels import labels
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Column
+from dfdx.kernels.column import Column, Kind
 from dfdx.reading.values import as_numbers
 
 
@@ -17,10 +17,19 @@ class BadTermError(DfdxError):
     """A term is wrong for the data, as opposed to a group being too poor to fit."""
 
 
-def conform(new: Column, fitted: Column) -> Column:
-    if fitted.coded:
+class ColumnType(NamedTuple):
+    """What a fitted column was, without its values."""
+
+    kind: Kind
+    levels: Sequence[Any] = ()  # of a category, whose order a formula may rely on
+    tick: str = ""
+    zone: str | None = None
+
+
+def conform(new: Column, fitted: ColumnType) -> Column:
+    if fitted.kind in ("text", "category"):
         codes, found = used_levels(new)
-        if fitted.kind == "category":  # it has an order, which a formula may rely on
+        if fitted.kind == "category":
             codes, found = recode(str(new.name), codes, found, fitted.levels), list(fitted.levels)
         return Column(new.name, fitted.kind, codes, new.missing, found or [""])
     if fitted.kind == "time":
@@ -45,6 +54,8 @@ def used_levels(column: Column) -> tuple[Array, list[Any]]:
     """Codes into the values that occur, and those values in order. Missing ones get code 0."""
     if column.coded:
         used = column.used_codes()
+        if len(used) == len(column.levels):
+            return column.values, list(column.levels)
         rank = np.zeros(len(column.levels), np.int32)
         rank[used] = np.arange(len(used))
         return rank[column.values], [column.levels[code] for code in used]

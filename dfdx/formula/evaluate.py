@@ -2,207 +2,219 @@
 
 import ast
 import copy
+import operator
 from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dfdx import limits
+from dfdx.formula import functions
 from dfdx.formula.inputs import as_floats, bind_inputs
 from dfdx.formula.parse import Expression
-from dfdx.formula.transforms import LEARNERS
-from dfdx.kernels.arrays import Array, spread_sample
+from dfdx.formula.transforms import State, Transform
+from dfdx.formula.unknown import apply_unknown, learn_unknown
+from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 
-_ROW_WISE_METHODS = {
-    *("abs", "astype", "between", "clip", "fillna", "isin"),
-    *("isna", "isnull", "notna", "notnull", "round", "mask", "where"),
+OPERATORS: dict[type, Any] = {
+    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
+    **{ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod},
+    **{ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos},
+    **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.Invert: operator.invert},
+    **{ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le},
+    **{ast.Gt: operator.gt, ast.GtE: operator.ge},
 }
-_ROW_WISE_FUNCTIONS = (abs, np.where, np.clip, np.round, np.nan_to_num)
+# For each piece of a factor's code that learns, what it learnt in each group.
+States = dict[str, list[State]]
 
 
-class AsCategory(NamedTuple):
-    """What `C(...)` gives."""
+class Subjects(NamedTuple):
+    """The patterns of group g are `bounds[g]:bounds[g + 1]`, with `n` subjects in each."""
 
-    data: Any
-    contrasts: Any = None
-    levels: Any = None
-    spans_intercept: bool = True
+    n: Array
+    bounds: Array
 
 
-class _Opaque(NamedTuple):
-    """Code that can only be run again, and some patterns on which it must agree with itself."""
+class Columns(dict[int, Array]):
+    """What a transform gives. A group with fewer than the others has only the first `widths`."""
 
-    state: dict[str, Any]
-    inputs: dict[str, Any]
-    output: Any
+    widths: Array | None = None
+    spans_intercept = False
 
 
-class Evaluator(ast.NodeTransformer):
-    """Replaces each part of the code that looks across rows by its value, and runs the rest.
+class Evaluator:
+    """With `subjects` it learns, and fills `states`. Without, it applies them to new rows.
 
-    With `n`, the subjects in each pattern, it learns and fills `memory`. Without, it applies it.
+    Only what is known to work row by row is run on the patterns of several groups at once.
     """
 
     def __init__(
         self,
         expression: Expression,
         columns: Mapping[Label, Column],
-        namespace: Mapping[str, Any],
-        memory: dict[str, Any],
-        n: Array | None,
+        context: Mapping[str, Any],
+        states: States,
+        subjects: Subjects | None,
     ) -> None:
-        self.tree = copy.deepcopy(expression.tree)
-        self.memory, self.n = memory, n
-        self.inputs = bind_inputs(self.tree, {a: columns[c] for a, c in expression.columns.items()})
-        self.names = {**namespace, **self.inputs, "C": AsCategory}
+        self.expression, self.states, self.subjects = expression, states, subjects
+        self.tree = ast.parse(expression.code, mode="eval").body
+        self.columns = {alias: columns[label] for alias, label in expression.columns.items()}
+        self.inputs = bind_inputs(self.tree, self.columns)
+        self.names = functions.namespace(context)
 
-    def run(self) -> Any:
-        return self._value(self.visit(self.tree))
+    def value(self, node: ast.expr) -> Any:
+        if not self._reads_rows(node):
+            return self._run(node, {})
+        value = self._compute(node)
+        is_column = isinstance(value, np.ndarray | pd.Categorical) and value.ndim == 1
+        return pd.Series(value, copy=False) if is_column else value
 
-    def _value(self, node: ast.expr) -> Any:
-        code = compile(ast.fix_missing_locations(ast.Expression(node)), "<formula>", "eval")
-        return eval(code, self.names)
-
-    def _bind(self, value: Any) -> ast.Name:
-        name = f"_value{len(self.names)}"
-        is_column = isinstance(value, np.ndarray) and value.ndim == 1
-        self.names[name] = pd.Series(value) if is_column else value
-        return ast.Name(name, ast.Load())
+    def _run(self, node: ast.expr, inputs: Mapping[str, Any]) -> Any:
+        return eval(compile(ast.Expression(node), "<formula>", "eval"), self.names | dict(inputs))
 
     def _reads_rows(self, node: ast.AST) -> bool:
         return any(isinstance(n, ast.Name) and n.id in self.inputs for n in ast.walk(node))
 
-    def visit_keyword(self, node: ast.keyword) -> ast.AST:
-        return self.generic_visit(node) if self._reads_rows(node) else node
+    def _compute(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Name(name):
+                return self.inputs[name]()
+            case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
+                return OPERATORS[type(op)](self._operand(operand))
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op) in OPERATORS
+            ):
+                read = self._number if type(op) in (ast.Mult, ast.Pow, ast.Mod) else self._operand
+                return OPERATORS[type(op)](read(left), read(right))
+            case ast.Attribute() if (found := functions.member(node))[1] in functions.DATE_PARTS:
+                return operator.attrgetter(found[1])(self.value(found[0]))
+            case ast.Call(ast.Attribute() as method) if self._reads_rows(method):
+                return self._method(node, *functions.member(method))
+            case ast.Call(function) if not self._reads_rows(function):
+                return self._function(node, self._run(function, {}))
+        return self._unknown(node)
+
+    def _operand(self, node: ast.expr) -> Any:
+        value = self.value(node)
+        if type(value) in (list, tuple) or (np.ndim(value) and not self._reads_rows(node)):
+            raise ValueError(
+                "a list, or a vector from context=, cannot be matched to the rows; make it a column"
+            )
+        return value
+
+    def _number(self, node: ast.expr) -> Any:
+        """Python would repeat text where it is multiplied, and let its integers grow for ever."""
+        value = self._operand(node)
+        if isinstance(value, int | str | bytes):
+            return np.float64(value)
+        kind = getattr(getattr(value, "dtype", None), "kind", "")
+        return value.astype(float) if kind in ("O", "S", "U") else value
+
+    def _call(self, function: Any, node: ast.Call, read: Any, *first: Any) -> Any:
+        """`first` stands for the first argument that was written."""
+        options = {str(keyword.arg): read(keyword.value) for keyword in node.keywords}
+        return function(*first, *map(read, node.args[bool(first) :]), **options)
+
+    def _method(self, node: ast.Call, owner: ast.expr, name: str) -> Any:
+        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+        if name in functions.LOOKUP_METHODS and not any(map(self._reads_rows, arguments)):
+            read = self.value
+        elif name in functions.ELEMENTWISE_METHODS:
+            read = self._operand
+        else:
+            return self._unknown(node)
+        fills_from_neighbours = {"method", "limit"} & {keyword.arg for keyword in node.keywords}
+        if fills_from_neighbours or any(isinstance(a, ast.Lambda) for a in arguments):
+            return self._unknown(node)
+        return self._call(operator.attrgetter(name)(self.value(owner)), node, read)
+
+    def _function(self, node: ast.Call, function: Any) -> Any:
+        if not node.args or any(isinstance(a, ast.Starred) for a in node.args):
+            return self._unknown(node)
+        if isinstance(function, Transform):
+            return self._transform(node, function)
+        if function in functions.CATEGORIES.values():
+            # A column's own values make better labels than floats do.
+            column = self.columns.get(getattr(node.args[0], "id", ""))
+            return self._call(function, node, self.value, column or self.value(node.args[0]))
+        if isinstance(function, np.ufunc) and function.signature is None:
+            return self._call(function, node, self._number)
+        if function in (*functions.ELEMENTWISE.values(), *functions.NUMPY_ELEMENTWISE):
+            return self._call(function, node, self._operand)
+        return self._unknown(node)
+
+    def _key(self, node: ast.expr) -> str:
+        return self.expression.code.encode()[node.col_offset : node.end_col_offset].decode()
+
+    def _transform(self, node: ast.Call, transform: Transform) -> Any:
+        x, key = as_floats(self.value(node.args[0])), self._key(node)
+        if x.ndim != 1:
+            raise ValueError("its first argument must be one column")
+        finite = np.isfinite(x)
+        is_complete = finite.all()
+        groups = [slice(None)]
+        if self.subjects:
+            n, groups = self.subjects.n, [slice(*at) for at in pairwise(self.subjects.bounds)]
+            kept = groups if is_complete else [at.start + finite[at].nonzero()[0] for at in groups]
+            if not is_complete and not all(len(x[at]) for at in kept):
+                raise ValueError("its argument is undefined or infinite in every row")
+            arguments = [self.value(argument) for argument in node.args[1:]]
+            options = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+            self.states[key] = [transform.learn(n[at], x[at], *arguments, **options) for at in kept]
+        x = x if is_complete else np.where(finite, x, np.nan)
+        states = self.states[key]
+        parts = [transform.apply(x[at], **state) for at, state in zip(groups, states, strict=True)]
+        if not isinstance(parts[0], dict):
+            return _end_to_end(parts)
+        columns = Columns()
+        columns.widths = np.array([len(part) for part in parts])
+        columns.spans_intercept = bool(states[0].get("include_intercept"))
+        for number in max(parts, key=len):
+            # What pads a narrower group is never read.
+            own = [part.get(number, x[at]) for at, part in zip(groups, parts, strict=True)]
+            columns[number] = _end_to_end(own) if is_complete else _end_to_end(own) + 0 * x
+        return columns
+
+    def _unknown(self, node: ast.expr) -> Any:
+        if self.subjects and len(self.subjects.bounds) > 2:
+            raise ValueError("it must see one group at a time")
+        key = self._key(node)
+        state = {} if self.subjects else self.states[key][0]
+        if "value" not in state:
+            finder = _TransformsAsInputs(self)
+            code = partial(self._run, finder.visit(copy.deepcopy(node)))
+            if self.subjects is None:
+                return apply_unknown(code, finder.inputs, state["row_wise"])
+            output, state = learn_unknown(code, finder.inputs, self.subjects.n)
+            self.states[key] = [state]
+            if "value" not in state:
+                return output
+        return np.float64(state["value"]) if type(state["value"]) is float else state["value"]
+
+
+class _TransformsAsInputs(ast.NodeTransformer):
+    """Gathers what unknown code reads. A transform within it is computed first, as one more."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+        self.inputs: dict[str, Any] = {}
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        value = self.names.get(node.id)
-        if node.id not in self.inputs and len(getattr(value, "shape", ())) == 1:
-            raise ValueError(
-                f"{node.id!r} is a vector from context=, which cannot be matched to the rows; "
-                "make it a column, or a list if it is not one value for each row"
-            )
+        if node.id in self.evaluator.inputs:
+            self.inputs[node.id] = self.evaluator.value(node)
         return node
 
-    def visit_Attribute(self, node: ast.expr) -> ast.AST:
-        return self._opaque(node) if self._reads_rows(node) else node
-
-    visit_Subscript = visit_ListComp = visit_Attribute
-
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        from formulaic.transforms import TRANSFORMS
-
-        if not self._reads_rows(node):
-            return node
-        if self._reads_rows(node.func):
-            if not isinstance(node.func, ast.Attribute) or node.func.attr not in _ROW_WISE_METHODS:
-                return self._opaque(node)
-            node.func.value = self.visit(node.func.value)
-            node.args = [self.visit(a) if self._reads_rows(a) else a for a in node.args]
-            node.keywords = [self.visit(keyword) for keyword in node.keywords]
-            return node
-        function = self._value(node.func)
-        if isinstance(function, np.ufunc) or function in (
-            *_ROW_WISE_FUNCTIONS,
-            TRANSFORMS["I"],
-            AsCategory,
-        ):
+        function = self.evaluator.names.get(getattr(node.func, "id", ""))
+        if not isinstance(function, Transform) or not node.args:
             return self.generic_visit(node)
-        for name, learner in LEARNERS.items():
-            if function is TRANSFORMS[name] and node.args:
-                return self._learnt(node, learner)
-        return self._opaque(node)
-
-    def _learnt(self, node: ast.Call, learner: Any) -> ast.AST:
-        key = ast.unparse(node)
-        self.generic_visit(node)
-        x, *arguments = map(self._value, node.args)
-        x = as_floats(x)
-        if not np.isfinite(x).all():
-            return self._bind(x)  # refused later, with a count of the rows
-        if self.n is not None:
-            options = {str(keyword.arg): self._value(keyword.value) for keyword in node.keywords}
-            self.memory[key] = learner(self.n, x, *arguments, **options)
-        return self._bind(self.memory[key](x))
-
-    def _opaque(self, node: ast.expr) -> ast.AST:
-        code = ast.unparse(node)
-        if self.n is not None:
-            return self._bind_learnt(code, self.n)
-        learnt = self.memory[code]
-        if not isinstance(learnt, _Opaque):
-            return self._bind_constant(learnt)
-        known = len(next(iter(learnt.inputs.values())))
-        both = {
-            alias: pd.concat([learnt.inputs[alias], series], ignore_index=True)
-            for alias, series in self.inputs.items()
-        }
-        output = self._call(code, both, copy.deepcopy(learnt.state))
-        if not _same(_at(output, slice(known)), learnt.output):
-            raise ValueError(
-                "its value depends on the other rows, so new rows would change its meaning; "
-                "compute it as a column first"
-            )
-        return self._bind(_at(output, slice(known, None)))
-
-    def _bind_constant(self, value: Any) -> ast.Name:
-        return self._bind(value.tolist() if np.ndim(value) == 1 else value)
-
-    def _bind_learnt(self, code: str, n: Array) -> ast.Name:
-        if n.sum() > limits.EXPANDED_SUBJECTS and n.max() > 1:
-            raise ValueError(
-                f"it needs a row for each subject, and the limit is {limits.EXPANDED_SUBJECTS:,}; "
-                "use center(), scale(), poly() or bs(), or compute it as a column first"
-            )
-        pattern = np.repeat(np.arange(len(n)), n.astype(np.int64))
-        state: dict[str, Any] = {}
-        outputs: list[Any] = []
-        # In two orders, since code that depends on row order has no meaning on patterns.
-        for rows in (pattern, np.roll(pattern[::-1], len(pattern) // 3)):
-            output = self._call(code, {a: _at(s, rows) for a, s in self.inputs.items()}, state)
-            if _length(output) == len(rows):
-                example = np.empty(len(n), np.int64)
-                example[rows] = np.arange(len(rows))
-                output = _at(output, example)
-            elif outputs and _same(output, outputs[0]):
-                self.memory[code] = output
-                return self._bind_constant(output)
-            outputs.append(output)
-        if not _same(*outputs):
-            raise ValueError("it depends on the order of the rows; compute it as a column first")
-        sample = spread_sample(len(n), 1000)
-        inputs = {alias: _at(series, sample) for alias, series in self.inputs.items()}
-        self.memory[code] = _Opaque(state, inputs, _at(outputs[0], sample))
-        return self._bind(outputs[0])
-
-    def _call(self, code: str, inputs: Mapping[str, Any], state: dict[str, Any]) -> Any:
-        from formulaic.utils.stateful_transforms import stateful_eval
-
-        return stateful_eval(code, {**self.names, **inputs}, None, state, None)
+        name = f"_transform{len(self.inputs)}"
+        self.inputs[name] = self.evaluator.value(node)
+        return ast.copy_location(ast.Name(name, ast.Load()), node)
 
 
-def _length(value: Any) -> int | None:
-    if isinstance(value, dict):
-        return _length(next(iter(value.values()), None))
-    return len(value) if np.ndim(value) else None
-
-
-def _at(value: Any, rows: Array | slice) -> Any:
-    if isinstance(value, dict):
-        return {key: _at(part, rows) for key, part in value.items()}
-    if isinstance(value, pd.Series | pd.DataFrame):
-        return value.iloc[rows].reset_index(drop=True)
-    return value[rows] if isinstance(value, pd.Categorical) else np.asarray(value)[rows]
-
-
-def _same(left: Any, right: Any) -> bool:
-    if isinstance(left, dict):
-        return left.keys() == right.keys() and all(_same(left[k], right[k]) for k in left)
-    left, right = np.asarray(left), np.asarray(right)
-    if left.shape != right.shape:
-        return False
-    if left.dtype.kind == right.dtype.kind == "f":
-        return np.allclose(left, right, rtol=1e-9, atol=1e-12, equal_nan=True)
-    return bool(((left == right) | (pd.isna(left) & pd.isna(right))).all())
+def _end_to_end(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

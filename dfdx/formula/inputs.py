@@ -5,7 +5,8 @@ sum into an "or". Where the code tests or spells a value, it sees the column's o
 """
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ _LOGICAL = ast.BitAnd | ast.BitOr | ast.BitXor | ast.Invert
 _READS_OWN_TYPE = {"astype", "between", "isin", "map", "eq", "ne", "lt", "le", "gt", "ge"}
 
 
-def bind_inputs(tree: ast.expr, columns: Mapping[str, Column]) -> dict[str, Any]:
-    """A series for each name in the code. Renames the uses that need a column's own type."""
+def bind_inputs(tree: ast.expr, columns: Mapping[str, Column]) -> dict[str, Callable[[], Any]]:
+    """What makes the series for each name. Renames the uses that need a column's own type."""
     fills = False
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "fillna":
@@ -28,11 +29,14 @@ def bind_inputs(tree: ast.expr, columns: Mapping[str, Column]) -> dict[str, Any]
             for filler in node.args:
                 if isinstance(filler, ast.Constant) and isinstance(filler.value, bool):
                     filler.value = int(filler.value)
-    inputs = {alias: as_series(column, plain_text=fills) for alias, column in columns.items()}
+    inputs: dict[str, Callable[[], Any]] = {
+        alias: cache(partial(as_series, column, plain_text=fills))
+        for alias, column in columns.items()
+    }
     for use in list(_exact_uses(tree)):
         if isinstance(use, ast.Name) and use.id in columns and not columns[use.id].coded:
             column, use.id = columns[use.id], f"{use.id}_exact"
-            inputs[use.id] = as_series(column, exact=True)
+            inputs[use.id] = cache(partial(as_series, column, exact=True))
     return inputs
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import importlib
 import inspect
 import keyword
 import re
@@ -9,9 +10,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from dfdx.errors import DfdxError
+from dfdx.formula import functions
 from dfdx.kernels.column import Label
 
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
@@ -31,12 +34,12 @@ class Expression:
     """A factor's Python code, in which `columns` have been given names of their own."""
 
     text: str
-    tree: ast.expr
+    code: str
     columns: Mapping[str, Label]
 
     @property
     def bare_column(self) -> Label | None:
-        return self.columns.get(self.tree.id) if isinstance(self.tree, ast.Name) else None
+        return self.columns.get(self.code)
 
 
 @dataclass(frozen=True)
@@ -48,23 +51,25 @@ class Formula:
     covariates: tuple[Label, ...]  # in the order written
     # Covariates whose every term deals with missing values itself, so that their rows can stay.
     handles_missing: frozenset[Label]
-    context: Mapping[str, Any]
+    context: Mapping[str, Any]  # only what the code uses
 
     @property
     def predictors(self) -> list[str]:
         """The names of the terms, but for the intercept."""
         return [term.name for term in self.terms if term.factors]
 
-    @property
-    def namespace(self) -> dict[str, Any]:
-        return _with_transforms(self.context)
+    def __getstate__(self) -> dict[str, Any]:
+        context = {k: _Module(v) if inspect.ismodule(v) else v for k, v in self.context.items()}
+        return vars(self) | {"context": context}
 
 
-def _with_transforms(context: Mapping[str, Any]) -> dict[str, Any]:
-    """Made when needed, since formulaic's transforms cannot be sent to a cluster."""
-    from formulaic.transforms import TRANSFORMS
+class _Module(NamedTuple):
+    """Pickles as the import of a module."""
 
-    return {**TRANSFORMS, **context}
+    module: ModuleType
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return importlib.import_module, (self.module.__name__,)
 
 
 @lru_cache(maxsize=256)
@@ -125,12 +130,13 @@ def parse_formula(
     available = tuple(str(n) for n in names if n not in reserved) if _DOT.search(text) else ()
     outcome, terms, plain = _parse(text, available)
     context = dict(context or {})
-    namespace = _with_transforms(context)
-    expressions, strict = {}, set()
+    namespace = functions.namespace(context)
+    expressions, strict, names_used = {}, set(), set()
     for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
         finder = _ColumnFinder(labels, namespace)
         tree = finder.column(factor) if factor in plain else finder.parse(factor)
-        expressions[factor] = Expression(factor, tree, finder.columns)
+        expressions[factor] = Expression(factor, ast.unparse(tree), finder.columns)
+        names_used |= {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         strict |= set(finder.columns.values()) - _handled(expressions[factor])
     used = dict.fromkeys(label for e in expressions.values() for label in e.columns.values())
     if labels.get(outcome, outcome) in used:
@@ -142,7 +148,7 @@ def parse_formula(
         expressions,
         tuple(used),
         frozenset(used.keys() - strict),
-        context,
+        {name: value for name, value in context.items() if name in names_used},
     )
 
 
@@ -150,7 +156,7 @@ def _handled(expression: Expression) -> set[Label]:
     """The columns whose missing values the code looks for or fills."""
     subjects = [
         subject
-        for node in ast.walk(expression.tree)
+        for node in ast.walk(ast.parse(expression.code))
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
         if node.func.attr in _HANDLES_MISSING
         for subject in (node.func.value, *node.args[: node.func.attr != "fillna"])

@@ -1,11 +1,15 @@
 """What a formula learnt from one group's patterns, and how it codes new rows alike."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from dfdx.formula.coding import Coding
-from dfdx.formula.factors import Memory
+from dfdx.errors import DfdxError
+from dfdx.formula.columns import build_design
+from dfdx.formula.conform import ColumnType, conform, recode
+from dfdx.formula.factors import Categorical, Factor, evaluate_factor
 from dfdx.formula.parse import Formula
+from dfdx.formula.transforms import State
 from dfdx.glm.design import Design
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
@@ -13,11 +17,31 @@ from dfdx.kernels.column import Column, Label
 
 @dataclass(frozen=True)
 class DesignSpec:
-    factors: dict[str, Memory]
+    """Plain data, with no rows."""
+
+    types: Mapping[Label, ColumnType]
+    levels: Mapping[str, Sequence[Any]]  # of each categorical factor
+    states: Mapping[str, Mapping[str, State]]  # by factor, and then by the code that learnt
+    sparse: bool
 
     def design(
         self, formula: Formula, columns: Mapping[Label, Column], height: int
     ) -> tuple[Design, Array | None]:
         """New rows coded like the fitted ones, and their offset."""
-        coding = Coding(formula, self.factors)
-        return coding.design(coding.factors(columns, None), height), None
+        columns = {label: conform(columns[label], fitted) for label, fitted in self.types.items()}
+        factors = {name: self._factor(name, formula, columns) for name in formula.expressions}
+        return build_design(formula.terms, factors, height, self.sparse), None
+
+    def _factor(self, name: str, formula: Formula, columns: Mapping[Label, Column]) -> Factor:
+        states = {code: [state] for code, state in self.states.get(name, {}).items()}
+        factor = evaluate_factor(formula.expressions[name], columns, formula.context, states, None)
+        if isinstance(factor, Categorical) != (name in self.levels):
+            raise DfdxError(
+                f"The term {name} gives another kind of value than when the model was fitted."
+            )
+        if not isinstance(factor, Categorical):
+            return factor
+        levels = self.levels[name]
+        return replace(
+            factor, codes=recode(name, factor.codes, factor.levels, levels), levels=levels
+        )

@@ -1,68 +1,78 @@
-"""formulaic's stateful transforms, learning from all subjects though they see only patterns.
-
-Each learner takes the subjects in each pattern and the transform's own arguments, and returns
-the function that applies what it learnt.
-"""
+"""Transforms that learn from all the subjects, though they see only patterns."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfdx import limits
-from dfdx.errors import DfdxError
+from dfdx.formula import adapter
+from dfdx.formula.conform import BadTermError
 from dfdx.kernels.arrays import Array
 
-Transform = Callable[[Array], Any]
+State = dict[str, Any]  # plain data, which is saved with a model
 
 
-def _scale(n: Array, data: Array, center: Any = True, scale: Any = True, ddof: float = 1) -> Any:
-    if isinstance(center, bool):
-        center = np.average(data, axis=0, weights=n) if center else 0.0
-        if np.ndim(center) == 0 and center and np.ptp(data) == 0:
-            center = data[0]  # the mean of a constant may be off in its last bit
-    if isinstance(scale, bool):
-        scale = np.sqrt(n @ (data - center) ** 2 / max(n.sum() - ddof, 1)) if scale else 1.0
-        scale = np.where(scale > 0, scale, 1.0)
-    return lambda x: (x - center) / scale
+class Transform(NamedTuple):
+    learn: Callable[..., State]  # from the subjects in each pattern, x, and the user's arguments
+    apply: Callable[..., Any]  # from x and the state, to a column or to columns by number
 
 
-def _center(n: Array, data: Array) -> Transform:
-    return _scale(n, data, scale=False)
+def _learn_scale(
+    n: Array, x: Array, center: Any = True, scale: Any = True, ddof: float = 1
+) -> State:
+    if center is True:
+        # The mean of a constant may be off in its last bit.
+        center = x[0] if x.min() == x.max() else n @ x / n.sum()
+    if scale is True:
+        scale = np.sqrt(n @ (x - center) ** 2 / max(n.sum() - ddof, 1))
+    return {"center": float(center), "scale": float(scale) or 1.0}
 
 
-def _standardize(n: Array, x: Array, center: Any = True, rescale: Any = True, ddof: int = 0) -> Any:
-    return _scale(n, x, center, rescale, ddof)
+def _learn_center(n: Array, x: Array) -> State:
+    return _learn_scale(n, x, scale=False)
 
 
-def _poly(n: Array, x: Array, degree: int = 1, raw: bool = False) -> Transform:
+def _learn_standardize(
+    n: Array, x: Array, center: Any = True, rescale: Any = True, ddof: int = 0
+) -> State:
+    return _learn_scale(n, x, center, rescale, ddof)
+
+
+def _scale(x: Array, center: float, scale: float) -> Array:
+    return (x - center) / scale
+
+
+def _learn_poly(n: Array, x: Array, degree: int = 1, raw: bool = False) -> State:
     """Orthonormal polynomials by the three-term recurrence, as in R."""
-    _require_width(degree)
+    require_width(degree)
     if raw:
-        return lambda x: np.column_stack([x**power for power in range(1, degree + 1)])
-    distinct = len(np.unique(x))
-    steps: list[tuple[float, float]] = []
-    previous, current, norm = np.zeros(len(x)), np.full(len(x), n.sum() ** -0.5), 0.0
-    for _ in range(min(degree, distinct - 1)):
-        shift = n @ (x * current**2)
+        return {"degree": int(degree)}
+    constant, steps = float(n.sum() ** -0.5), []
+    previous, current, norm = np.zeros(len(x)), np.full(len(x), constant), 0.0
+    for _ in range(min(degree, len(np.unique(x)) - 1)):
+        shift = float(n @ (x * current**2))
         following = (x - shift) * current - norm * previous
         norm = float(np.sqrt(n @ following**2))
         previous, current = current, following / norm
-        steps.append((shift, norm))
-    first = n.sum() ** -0.5
-
-    def apply(x: Array) -> dict[int, Array]:
-        columns, last_norm = [np.zeros(len(x)), np.full(len(x), first)], 0.0
-        for shift, norm in steps:
-            columns.append(((x - shift) * columns[-1] - last_norm * columns[-2]) / norm)
-            last_norm = norm
-        # Degrees that the data cannot support are zero, and so are reported as aliased.
-        return dict(enumerate(columns[2:] + columns[:1] * (degree - len(steps)), start=1))
-
-    return apply
+        steps.append([shift, norm])
+    return {"degree": int(degree), "constant": constant, "steps": steps}
 
 
-def _spline(
+def _poly(x: Array, degree: int, constant: float = 1, steps: Any = None) -> dict[int, Array]:
+    require_width(degree)
+    if steps is None:
+        return {power: x ** (power + 1) for power in range(degree)}
+    columns, last_norm = [np.zeros(len(x)), np.full(len(x), constant)], 0.0
+    for shift, norm in steps[:degree]:
+        columns.append(((x - shift) * columns[-1] - last_norm * columns[-2]) / norm)
+        last_norm = norm
+    # Degrees that the data cannot support are zero, and so are reported as aliased.
+    return dict(enumerate(columns[2:] + columns[:1] * (degree - len(steps)), start=1))
+
+
+def _learn_bs(
     n: Array,
     x: Array,
     df: int | None = None,
@@ -72,46 +82,71 @@ def _spline(
     lower_bound: float | None = None,
     upper_bound: float | None = None,
     extrapolation: str = "raise",
-) -> Transform:
-    from formulaic.transforms import basis_spline
-
-    low = float(x.min()) if lower_bound is None else lower_bound
-    high = float(x.max()) if upper_bound is None else upper_bound
+) -> State:
+    low = float(x.min() if lower_bound is None else lower_bound)
+    high = float(x.max() if upper_bound is None else upper_bound)
     if df is not None:
-        _require_width(df)
+        require_width(df)
         inner = df - degree - include_intercept
         if knots is not None or inner < 0:
             raise ValueError(f"give either knots= or a df= of at least {df - inner}")
         inside = slice(None) if extrapolation == "extend" else (x >= low) & (x <= high)
-        knots = quantiles(x[inside], n[inside], np.linspace(0, 1, inner + 2)[1:-1]).tolist()
-    return lambda x: basis_spline(
-        x, None, knots, degree, include_intercept, low, high, extrapolation
-    )
+        knots = quantiles(x[inside], n[inside], np.linspace(0, 1, inner + 2)[1:-1])
+    return {
+        "knots": [] if knots is None else sorted(map(float, knots)),
+        "degree": int(degree),
+        "include_intercept": bool(include_intercept),
+        "lower_bound": low,
+        "upper_bound": high,
+        "extrapolation": extrapolation,
+    }
+
+
+def _learn_cubic(name: str, n: Array, x: Array, df: Any = None, *more: Any, **rest: Any) -> State:
+    require_width(1 if df is None else df)
+    return adapter.learn_cubic_spline(name, x[subjects(n)], df, *more, **rest)
+
+
+def _spline(name: str, x: Array, **state: Any) -> dict[int, Array]:
+    require_width(max(len(state["knots"]) + state.get("degree", 0), 1))
+    return dict(adapter.transform(name)(x, **state))
+
+
+def subjects(n: Array) -> Array:
+    """The pattern of each subject. A fractional count is rounded up."""
+    if n.sum() > limits.EXPANDED_SUBJECTS and n.max() > 1:
+        raise BadTermError(
+            f"A term needs a row for each subject, and the limit is {limits.EXPANDED_SUBJECTS:,}. "
+            "Use center(), scale(), poly() or bs(), or compute it as a column first."
+        )
+    return np.repeat(np.arange(len(n)), np.ceil(n).astype(np.int64))
 
 
 def quantiles(x: Array, n: Array, shares: Array) -> Array:
     """`np.quantile` of x repeated n times, without repeating it."""
-    if n.max() == 1:
+    if (n == 1).all():
         return np.quantile(x, shares)
     order = np.argsort(x)
     running = np.cumsum(n[order])
-    rank = shares * (running[-1] - 1)
+    rank = shares * max(running[-1] - 1, 0)
     below, above = (
-        x[order[np.searchsorted(running, whole, side="right")]]
+        x[order[np.searchsorted(running[:-1], whole, side="right")]]
         for whole in (np.floor(rank), np.ceil(rank))
     )
     return below + (above - below) * (rank % 1)
 
 
-def _require_width(columns: int) -> None:
+def require_width(columns: int) -> None:
+    if not isinstance(columns, int | np.integer) or columns < 1:
+        raise ValueError("its degree or df must be a positive whole number")
     if columns > limits.DESIGN_COLUMNS:
-        raise DfdxError(f"{columns:,} columns are past the limit of {limits.DESIGN_COLUMNS:,}.")
+        raise BadTermError(f"{columns:,} columns are past the limit of {limits.DESIGN_COLUMNS:,}.")
 
 
-LEARNERS: dict[str, Callable[..., Transform]] = {
-    "bs": _spline,
-    "center": _center,
-    "poly": _poly,
-    "scale": _scale,
-    "standardize": _standardize,
-}
+CENTER = Transform(_learn_center, _scale)
+SCALE = Transform(_learn_scale, _scale)
+STANDARDIZE = Transform(_learn_standardize, _scale)
+POLY = Transform(_learn_poly, _poly)
+BS = Transform(_learn_bs, partial(_spline, "bs"))
+CR = Transform(partial(_learn_cubic, "cr"), partial(_spline, "cr"))
+CC = Transform(partial(_learn_cubic, "cc"), partial(_spline, "cc"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfdx.formula.transforms import LEARNERS
+from dfdx.formula.transforms import BS
 from dfdx.kernels.arrays import Array
 from dfdx.reading.values import parse_number
 from dfdx.verbs.scan.segments import Segments
@@ -59,7 +59,7 @@ def candidates(segments: Segments) -> list[Candidate]:
         add("line", (centred / np.abs(centred).max())[:, None], plain)
     for shape, df in (("curve", 4), ("wiggle", 12)):
         if present > df + 1:
-            basis = LEARNERS["bs"](n, centres, df=df)(centres)
+            basis = BS.apply(centres, **BS.learn(n, centres, df=df))
             add(shape, np.column_stack(list(basis.values())), f"bs({value}, df={df})")
     if present > 2:
         one_each = list(segments.first) == list(segments.last)
