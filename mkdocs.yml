@@ -21,6 +21,7 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
+            force_inspection: true
             show_docstring_other_parameters: false
             separate_signature: true
 nav:

@@ -5,50 +5,29 @@ Importing dfdx registers `.logdx` on pandas, polars and Dask frames. Each verb i
 """
 
 from dfdx import accessor, datasets
+from dfdx.core.model import Model
 from dfdx.errors import DfdxError, DfdxWarning
 from dfdx.reporting.document import Report
-from dfdx.verbs.augment import augment
-from dfdx.verbs.binned import binned
-from dfdx.verbs.check import check
-from dfdx.verbs.coefficients import coefficients
-from dfdx.verbs.compare import compare
-from dfdx.verbs.dfbeta import dfbeta
-from dfdx.verbs.fit import Model, fit
-from dfdx.verbs.gof import gof
-from dfdx.verbs.metrics import metrics
-from dfdx.verbs.patterns import patterns
-from dfdx.verbs.plot import plot
-from dfdx.verbs.reliability import reliability
-from dfdx.verbs.report import report
-from dfdx.verbs.roc import roc
-from dfdx.verbs.scan import scan
-from dfdx.verbs.sensitivity import sensitivity
-from dfdx.verbs.vif import vif
+from dfdx.verbs.augment import augment as augment
+from dfdx.verbs.binned import binned as binned
+from dfdx.verbs.check import check as check
+from dfdx.verbs.coefficients import coefficients as coefficients
+from dfdx.verbs.compare import compare as compare
+from dfdx.verbs.dfbeta import dfbeta as dfbeta
+from dfdx.verbs.fit import fit as fit
+from dfdx.verbs.gof import gof as gof
+from dfdx.verbs.metrics import metrics as metrics
+from dfdx.verbs.patterns import patterns as patterns
+from dfdx.verbs.plot import plot as plot
+from dfdx.verbs.reliability import reliability as reliability
+from dfdx.verbs.report import report as report
+from dfdx.verbs.roc import roc as roc
+from dfdx.verbs.scan import scan as scan
+from dfdx.verbs.sensitivity import sensitivity as sensitivity
+from dfdx.verbs.vif import vif as vif
 
 __version__ = "0.1.0"
-__all__ = [
-    "DfdxError",
-    "DfdxWarning",
-    "Model",
-    "Report",
-    "augment",
-    "binned",
-    "check",
-    "coefficients",
-    "compare",
-    "datasets",
-    "dfbeta",
-    "fit",
-    "gof",
-    "metrics",
-    "patterns",
-    "plot",
-    "reliability",
-    "report",
-    "roc",
-    "scan",
-    "sensitivity",
-    "vif",
-]
+__all__ = ["DfdxError", "DfdxWarning", "Model", "Report", "datasets"]
+__all__ += accessor.VERBS
 
-accessor.register(globals()[name] for name in __all__ if name.islower() and name != "datasets")
+accessor.register()

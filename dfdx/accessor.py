@@ -2,14 +2,16 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import MethodType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import polars as pl
 
+F = TypeVar("F", bound=Callable[..., Any])
+VERBS: list[str] = []
 _DASK = "dask.dataframe"
 
 
@@ -20,14 +22,15 @@ class Logdx:
         self._frame = frame
 
 
-def _bound(verb: Callable[..., Any]) -> property:
-    """The verb itself with the frame as its first argument, so it keeps one signature and doc."""
-    return property(lambda self: MethodType(verb, self._frame), doc=verb.__doc__)
+def bind(verb: F) -> F:
+    """Make the verb a method, with the frame as its first argument: one signature and one doc."""
+    method = property(lambda self: MethodType(verb, self._frame), doc=verb.__doc__)
+    setattr(Logdx, verb.__name__, method)
+    VERBS.append(verb.__name__)
+    return verb
 
 
-def register(verbs: Iterable[Callable[..., Any]]) -> None:
-    for verb in verbs:
-        setattr(Logdx, verb.__name__, _bound(verb))
+def register() -> None:
     pd.api.extensions.register_dataframe_accessor("logdx")(Logdx)
     pl.api.register_dataframe_namespace("logdx")(Logdx)
     pl.api.register_lazyframe_namespace("logdx")(Logdx)

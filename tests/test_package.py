@@ -14,7 +14,7 @@ from tests.helpers import CALLS, make, quietly, simulate
 
 ROOT = Path(__file__).parents[1]
 BASE = ["errors", "limits", "progress", "datasets", "accessor"]
-STAGES = [*BASE, "kernels", "frames", "reading", "counts", "glm", "formula", "stats", "study"]
+STAGES = [*BASE, "kernels", "stats", "frames", "reading", "counts", "glm", "formula", "core"]
 STAGES += ["charts", "reporting", "verbs"]
 VERBS = [name for name in dfdx.__all__ if inspect.isfunction(getattr(dfdx, name))]
 

@@ -1,12 +1,16 @@
 """Charts of `binned`."""
 
+from __future__ import annotations
+
+from functools import partial
 from typing import Any
 
-import altair as alt
 import numpy as np
 
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas
+from dfdx.charts.style import alt
+from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Label
 
@@ -15,9 +19,7 @@ _FEW_BINS = 8
 
 
 def binned(canvas: Canvas, kind: str) -> Any:
-    table = canvas.table
-    between = table.names[table.names.index("bin") + 1 :]
-    on = between[0] if "lower" in between[1:] and between[0] != "lower" else None
+    table, on = canvas.table, canvas.on
     fields: dict[str, Any] = canvas.numbers(
         "bin", "n", "observed", "expected", "observed_rate", "expected_rate", "residual", "z"
     )
@@ -25,7 +27,7 @@ def binned(canvas: Canvas, kind: str) -> Any:
     centre = 0 if residual else fields["expected_rate"]
     fields |= {name: centre + table.numbers(name) for name in ("band_low", "band_high")}
     height = "residual" if residual else "observed_rate"
-    is_level = on is not None and table.column("lower").missing is not None
+    is_level = on is not None and bool(np.isnan(table.numbers("lower")).all())
     across = (
         fields["expected_rate"] if on is None else fields["bin"] if is_level else table.numbers(on)
     )
@@ -43,17 +45,29 @@ def binned(canvas: Canvas, kind: str) -> Any:
     band = (
         base.mark_rule(strokeWidth=12, opacity=opacity) if few else base.mark_area(opacity=opacity)
     )
-    layers = [band.encode(y=style.number(alt.Y, "band_low", words), y2="band_high:Q", color=shade)]
+    limits = {"y": style.number(alt.Y, "band_low", words), "y2": "band_high:Q", "color": shade}
+    layers = [band.encode(**limits)]
+    if "lacks" in fields:
+        apart = base.transform_filter("datum.lacks")
+        label = apart.mark_text(text="missing", dy=-8, color=style.GREY).encode(y=alt.value(0))
+        layers += [apart.mark_rule(strokeWidth=12, opacity=opacity).encode(**limits), label]
+        layers[0] = layers[0].transform_filter("!datum.lacks")
     if residual:
         layers.append(style.rule(y=0))
     elif on is None:
         layers.append(style.diagonal(float(fields["expected_rate"].max(initial=0))))
     else:
         expected = (
-            base.mark_tick(size=18) if few else base.mark_line(strokeDash=[4, 3], strokeWidth=1)
+            base.mark_tick(size=18, orient="horizontal")
+            if few
+            else base.mark_line(strokeDash=[4, 3], strokeWidth=1)
         )
         colour = shade if canvas.has_models else alt.value(style.GREY)
-        layers.append(expected.encode(y=style.number(alt.Y, "expected_rate", words), color=colour))
+        marks = {"y": style.number(alt.Y, "expected_rate", words), "color": colour}
+        if "lacks" in fields:
+            expected = expected.transform_filter("!datum.lacks")
+            layers.append(apart.mark_tick(size=18, orient="horizontal").encode(**marks))
+        layers.append(expected.encode(**marks))
 
     marks = style.status(*_STATUS) | ({"color": shade} if canvas.has_models else {})
     tips = style.tooltips({"label": on} if on is not None else {})
@@ -78,13 +92,30 @@ def _across(canvas: Canvas, on: Label, is_level: bool, rows: Array, fields: dict
         long = sum(map(len, set(fields["label"]))) > (70 if canvas.groups < 2 else 40)
         axis = style.axis(labelAngle=-45 if long else 0, labelOverlap=True, tickCount=alt.Undefined)
         return alt.X("label:N", title=words, sort=style.in_order("label"), axis=axis)
-    if column.kind != "time":
-        fields["on"] = canvas.table.numbers(on)
-        return style.number(alt.X, "on", words, zero=False)
-    ticks = column.values.view(column.tick)
-    if ticks.dtype.kind == "m":
-        fields["on"] = ticks / np.timedelta64(1, "D")
-        return style.number(alt.X, "on", f"{words} (days)", zero=False)
-    fields["on"] = (ticks - np.datetime64(0, "s")) / np.timedelta64(1, "ms")
-    words += " (UTC)" * bool(column.zone)
-    return alt.X("on:T", title=words, scale=alt.Scale(type="utc", padding=12), axis=style.axis())
+    values = canvas.table.numbers(on)
+    channel = style.number(alt.X, "on", words, zero=False, padding=12)
+    if column.kind == "time":
+        tick = np.ones((), f"m8[{np.datetime_data(column.tick)[0]}]")
+        if np.dtype(column.tick).kind == "m":
+            values = values * (tick / np.timedelta64(1, "D"))
+            channel = style.number(alt.X, "on", f"{words} (days)", zero=False, padding=12)
+        else:
+            values = values * (tick / np.timedelta64(1, "ms"))
+            words, scale = (
+                f"{words} (UTC)" if column.zone else words,
+                alt.Scale(type="utc", padding=12),
+            )
+            channel = alt.X("on:T", title=words, scale=scale, axis=style.axis())
+    if column.missing is not None:  # that bin stands apart, beyond the end of the scale
+        low, high = np.nanmin(values), np.nanmax(values)
+        values = np.where(column.missing, high + (0.12 * (high - low) or 1), values)
+        fields["lacks"] = column.missing
+    fields["on"] = values
+    return channel
+
+
+CHART = Chart(
+    "bin n observed expected observed_rate expected_rate residual z band_low band_high outside",
+    {kind: partial(binned, kind=kind) for kind in ("residual", "calibration")},
+    colours_models=True,
+)

@@ -3,14 +3,17 @@
 Only dfdx's own names are used as fields, since Vega reads dots and brackets in a name as a path.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import altair as alt
 import numpy as np
 
 from dfdx import limits
 from dfdx.charts import style
+from dfdx.charts.style import alt
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.tidy import Tidy
 from dfdx.kernels.arrays import Array
@@ -24,11 +27,21 @@ _LEAST_PER_SERIES = 250
 _LESS_THAN = "\ue03c"
 
 
+@dataclass
 class Canvas:
-    def __init__(self, table: Tidy, keys: Sequence[Label], most_points: int, models: bool) -> None:
-        self.table, self.most_points = table, most_points
-        self.has_models = models and bool(keys) and keys[-1] == "model"
-        self.by = list(keys[:-1] if self.has_models else keys)
+    table: Tidy
+    keys: Sequence[Label]  # the `by` columns, and `model`
+    most_points: int
+    colours_models: bool
+    others: Sequence[Label]  # the rest of the user's columns
+    on: Label  # of `binned`
+    x: str  # what to plot patterns against
+    prefix: str | None  # of `augment`
+
+    def __post_init__(self) -> None:
+        table, keys = self.table, self.keys
+        self.has_models = self.colours_models and "model" in keys
+        self.by = [name for name in keys if not (self.has_models and name == "model")]
         self.group, examples = number_rows([table.column(name) for name in self.by], len(table))
         if len(examples) > limits.FACETS:
             raise DfdxError(
@@ -36,7 +49,9 @@ class Canvas:
                 f"{limits.FACETS} panels in a chart. Filter the table first."
             )
         self.groups = len(examples)
-        self.series = number_rows([table.column(name) for name in keys], len(table)).codes
+        self.series = number_rows(
+            [table.column(name) for name in sorted(keys, key=lambda n: n == "model")], len(table)
+        ).codes
         self._escaped: set[str] = set()
 
     def thin(self, rows: Array, *views: tuple[Array, Array], apart: Array | None = None) -> Array:

@@ -1,12 +1,15 @@
 """Charts of `roc` and `reliability`."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import altair as alt
 import numpy as np
 
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas
+from dfdx.charts.style import alt
+from dfdx.core.table import Chart
 
 
 def roc(canvas: Canvas) -> Any:
@@ -63,3 +66,8 @@ def reliability(canvas: Canvas) -> Any:
     note = "Shaded: where a calibrated model's curve would lie."
     chart = canvas.compose(layers, 320, 320)
     return canvas.finish(chart, canvas.data(rows, fields), style.title("Reliability curve", note))
+
+
+ROC = Chart("threshold fpr tpr", {"roc": roc}, colours_models=True)
+_STEPS = "lower upper n expected_rate calibrated band_low band_high"
+RELIABILITY = Chart(_STEPS, {"reliability": reliability}, colours_models=True)

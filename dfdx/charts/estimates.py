@@ -1,12 +1,15 @@
 """Charts with a line for each term: `coefficients`, `dfbeta`, `sensitivity` and `scan`."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import altair as alt
 import numpy as np
 
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas, pinned
+from dfdx.charts.style import alt
+from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
 
 _MOST_LINES = 60
@@ -169,3 +172,11 @@ def scan(canvas: Canvas) -> Any:
     cut = f"The strongest {_MOST_FINDINGS} are shown." * (len(rows) < len(tested))
     title = style.title("Columns that explain the residuals", f"Dashed: adjusted p = 0.05. {cut}")
     return canvas.finish(chart, canvas.data(rows, fields), title)
+
+
+FOREST = Chart("term odds_ratio odds_ratio_low odds_ratio_high", {"coefficients": forest})
+DFBETA = Chart("pattern term dfbeta dfbetas", {"dfbeta": dfbeta})
+_REFITS = "pattern term estimate estimate_without percent_change"
+SENSITIVITY = Chart(_REFITS, {"sensitivity": sensitivity})
+_FINDINGS = "column other p_value p_adjusted flagged segment observed expected suggestion"
+SCAN = Chart(_FINDINGS, {"scan": scan}, colours_models=True)

@@ -1,15 +1,18 @@
 """Charts of `patterns` and `augment`."""
 
+from __future__ import annotations
+
+from functools import partial
 from typing import Any
 
-import altair as alt
 import numpy as np
 
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas, pinned
+from dfdx.charts.style import alt
+from dfdx.core.table import Chart
 from dfdx.errors import counted
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Label
 
 _STATUS = "Not flagged", "Flagged"
 _WORDS = {
@@ -23,9 +26,9 @@ PANELS = ["delta_chisq", "delta_deviance", "delta_beta", "leverage"]
 _MOST_COVARIATES = 6
 
 
-def influence(canvas: Canvas, kind: str, x: str, prefix: str | None) -> Any:
-    """`prefix` is that of `augment`, or None for `patterns`."""
-    table, start = canvas.table, prefix or ""
+def influence(canvas: Canvas, kind: str) -> Any:
+    table, x, prefix = canvas.table, canvas.x, canvas.prefix
+    start = prefix or ""
     values = {name: pinned(table.numbers(start + name)) for name in _WORDS}
     flagged = table.flags(start + "flagged")
     panels = {"panels": PANELS, "bubble": ["delta_chisq"]}.get(kind, [kind])
@@ -38,7 +41,8 @@ def influence(canvas: Canvas, kind: str, x: str, prefix: str | None) -> Any:
     rows = canvas.thin(np.flatnonzero(drawable), *views, apart=flagged)
     rows = rows[np.argsort(flagged[rows], kind="stable")]  # flagged points are drawn on top
 
-    covariates = {f"covariate{i}": name for i, name in enumerate(_covariates(canvas, prefix))}
+    named = [name for name in canvas.others if not (start and str(name).startswith(start))]
+    covariates = {f"covariate{i}": name for i, name in enumerate(named[:_MOST_COVARIATES])}
     counts = ["pattern"] if prefix is not None else ["pattern", "n", "observed"]
     fields: dict[str, Any] = values | {name: table.numbers(start + name) for name in counts}
     fields |= {field: canvas.words(name, rows) for field, name in covariates.items()}
@@ -81,16 +85,6 @@ def influence(canvas: Canvas, kind: str, x: str, prefix: str | None) -> Any:
     return canvas.finish(chart, canvas.data(rows, fields), title)
 
 
-def _covariates(canvas: Canvas, prefix: str | None) -> list[Label]:
-    table = canvas.table
-    if prefix is not None:
-        names = [name for name in table.names if not str(name).startswith(prefix)]
-    else:
-        after = table.names[table.names.index("pattern") + 1 :] if "pattern" in table.names else []
-        names = after[: after.index("n")] if "n" in after else []
-    return [name for name in names if table.kind(name) != "nested"][:_MOST_COVARIATES]
-
-
 def _cutoff_lines(
     canvas: Canvas, start: str, name: str, values: dict[str, Array], leverage_cutoff: Array
 ) -> list[Any]:
@@ -112,3 +106,9 @@ def _cutoff_lines(
         start + flag in canvas.table.names and (passed == canvas.table.flags(start + flag)).all()
     )
     return [style.rule(y=usual)] * bool(holds and usual <= reach)
+
+
+CHART = Chart(
+    " ".join(["pattern", "fitted", *PANELS, "leverage_cutoff", "flagged"]),
+    {kind: partial(influence, kind=kind) for kind in ("panels", *PANELS, "bubble")},
+)

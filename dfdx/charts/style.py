@@ -1,9 +1,16 @@
 """What all charts share: colours, marks, and users' text kept as text."""
 
-import re
-from typing import Any
+from __future__ import annotations
 
-import altair as alt
+import re
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import altair as alt
+else:
+    from dfdx.charts import lazy_altair as alt
+
+__all__ = ["alt"]
 
 # From the palette of Okabe and Ito, which stays distinct under colour blindness.
 BLUE, VERMILION = "#0072B2", "#D55E00"

@@ -1,119 +1,104 @@
-"""Bins of probabilities, of another column's values, or of its levels."""
+"""Bins of probabilities, or of another column's values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from dfdx import limits
-from dfdx.counts.condense import Survey, condense
-from dfdx.counts.moments import Scored
-from dfdx.counts.points import Points, Quantiles
-from dfdx.counts.tally import Tally, merge_tallies, tally_rows
+from dfdx.counts.condense import Overview, Passes, condense
+from dfdx.counts.moments import ScoredRows
+from dfdx.counts.points import Points
 from dfdx.errors import DfdxError
-from dfdx.kernels.arrays import Array, lay_out, run_starts
+from dfdx.kernels.arrays import Array, run_starts
 from dfdx.kernels.column import Label
-from dfdx.reading.reader import Reader
+from dfdx.kernels.groups import Groups
+from dfdx.kernels.quantiles import Quantiles
 from dfdx.reading.rows import Rows
 
 
 @dataclass(frozen=True)
-class Uniform:
-    bins: int | None
-    span: tuple[float, float] | None  # None for each group's own range
+class Cuts:
+    """Where bins end: at quantiles, at equal distances, or at given edges."""
 
+    bins: int | None = None
+    uniform: bool = False
+    span: tuple[float, float] | None = None  # of uniform bins; None for each group's own range
+    edges: Array | None = None
+    each_value: bool = False  # whether no more distinct values than bins get a bin each
 
-Rule: TypeAlias = Quantiles | Uniform | Array  # an array holds given edges
+    def counts(self, subjects: Array) -> Array:
+        if self.edges is not None:
+            return np.full(len(subjects), len(self.edges) - 1)
+        if self.uniform and self.bins:
+            return np.full(len(subjects), self.bins)
+        return Quantiles(self.bins).counts(subjects)
 
 
 @dataclass(frozen=True)
 class Bins:
-    group: Array  # counted from 0, in sorted order
+    group: Array  # in sorted order
     lower: Array
+    centre: Array
     upper: Array
     sums: dict[Label, Array]
 
-    def only(self, kept: Array) -> "Bins":
-        sums = {name: term[kept] for name, term in self.sums.items()}
-        return Bins(self.group[kept], self.lower[kept], self.upper[kept], sums)
+    def at(self, rows: Array) -> "Bins":
+        sums = {name: term[rows] for name, term in self.sums.items()}
+        return Bins(self.group[rows], self.lower[rows], self.centre[rows], self.upper[rows], sums)
+
+    @staticmethod
+    def joined(parts: Sequence["Bins"]) -> "Bins":
+        """In each group, those of an earlier part come first."""
+        places = np.concatenate([[b.lower, b.centre, b.upper] for b in parts], axis=1)
+        sums = {name: np.concatenate([b.sums[name] for b in parts]) for name in parts[0].sums}
+        group = np.concatenate([part.group for part in parts])
+        return Bins(group, places[0], places[1], places[2], sums).at(
+            np.argsort(group, kind="stable")
+        )
 
 
-def bin_points(points: Points, rule: Rule) -> Bins:
+def bin_points(points: Points, cuts: Cuts) -> Bins:
     """Bin values that are all at hand."""
     subjects = np.add.reduceat(points.sums.get("drawn", points.sums["n"]), run_starts(points.group))
-    edges = _edges(rule, subjects, lambda: points, np.dtype(float))
-    return _cut(points.including(*edges) if edges else points, rule, subjects, edges)
+    edges = _edges(cuts, subjects, lambda: points, np.dtype(float))
+    points = points.including(*edges) if edges else points
+    return _cut(points, cuts, subjects, edges, np.ones(len(subjects), bool))[0]
 
 
-def bin_rows(reader: Reader, found: Survey, score: Callable[[Rows], Scored], rule: Rule) -> Bins:
-    """Bin the frame on the column that was surveyed."""
-    if not found.rows:
-        return _no_bins()
+def bin_rows(
+    reader: Passes, found: Overview, score: Callable[[Rows], ScoredRows], cuts: Cuts
+) -> tuple[Bins, Array]:
+    """Bin the frame on the column of the overview. Also says which groups got a bin a value."""
     subjects, ends_only = found.groups.sums["n"], Quantiles(1)
     edges = _edges(
-        rule, subjects, lambda: condense(reader, found, score, ends_only), found.sample.dtype
+        cuts, subjects, lambda: condense(reader, found, score, ends_only)[0], found.sample.dtype
     )
-    quantiles = rule if isinstance(rule, Quantiles) else ends_only
-    points = condense(reader, found, score, quantiles, edges)
-    return _cut(points, rule, subjects, edges)
-
-
-def bin_levels(
-    reader: Reader, by: Sequence[Label], on: Label, score: Callable[[Rows], Scored]
-) -> tuple[Tally, Bins]:
-    """A bin for each level of `on`. Also returns the keys of the bins."""
-    names = list(dict.fromkeys([*by, on]))
-
-    def checked(tally: Tally) -> Tally:
-        if len(tally) > limits.BINS and len(tally.columns[on].used_codes()) > limits.BINS:
-            raise DfdxError(
-                f"on={on!r} has more levels than the limit of {limits.BINS:,} bins. "
-                "Group them, or convert the column to numbers."
-            )
-        return tally
-
-    tally = reader.fold(
-        lambda rows: checked(tally_rows(rows, names, score(rows).moments())),
-        lambda parts: checked(merge_tallies(parts)),
-    )
-    if not len(tally):
-        return tally, _no_bins()
-    group = np.zeros(len(tally), np.int64)
-    for number, members in enumerate(tally.split(by)):
-        group[members] = number
-    undefined = np.full(len(tally), np.nan)
-    return tally, Bins(group, undefined, undefined.copy(), tally.sums)
-
-
-def _no_bins() -> Bins:
-    none = np.empty(0)
-    sums = dict.fromkeys(Scored(none, none, on=none).moments(), none)
-    return Bins(np.empty(0, np.int64), none, none, sums)
+    quantiles = ends_only if edges else Quantiles(cuts.bins)
+    few = cuts.counts(subjects) * cuts.each_value
+    points, complete = condense(reader, found, score, quantiles, edges, few)
+    return _cut(points, cuts, subjects, edges, complete)
 
 
 def _edges(
-    rule: Rule, subjects: Array, extremes: Callable[[], Points], dtype: np.dtype
+    cuts: Cuts, subjects: Array, extremes: Callable[[], Points], dtype: np.dtype
 ) -> tuple[Array, Array] | None:
-    """The (group, value) of every edge, for a rule that fixes them in advance."""
-    if isinstance(rule, Quantiles):
+    """The (group, value) of every edge, where they are fixed in advance."""
+    if cuts.edges is None and not cuts.uniform:
         return None
-    groups = len(subjects)
-    if isinstance(rule, Uniform):
-        bins = np.full(groups, rule.bins) if rule.bins else Quantiles().counts(subjects)
-    else:
-        bins = np.full(groups, len(rule) - 1)
+    bins = cuts.counts(subjects)
     if bins.sum() > 100 * limits.BINS:
         raise DfdxError(
-            f"{groups:,} groups of {bins.max():,} bins are past the limit of "
+            f"{len(bins):,} groups of {bins.max():,} bins are past the limit of "
             f"{100 * limits.BINS:,} bins in all. Use fewer bins or groups."
         )
-    group, k = lay_out(bins + 1)
-    if not isinstance(rule, Uniform):
-        values = rule[k]
+    edges = Groups.of_sizes(bins + 1)
+    group, k = edges.index, edges.places()
+    if cuts.edges is not None:
+        values = cuts.edges[k]
     else:
-        if rule.span:
-            low, high = (np.full(len(group), end) for end in rule.span)
+        if cuts.span:
+            low, high = (np.full(len(group), end) for end in cuts.span)
         else:
             points = extremes()
             starts = run_starts(points.group)
@@ -124,20 +109,25 @@ def _edges(
     return group, values.astype(dtype).astype(float) if dtype.kind == "f" else values
 
 
-def _cut(points: Points, rule: Rule, subjects: Array, edges: tuple[Array, Array] | None) -> Bins:
-    starts = run_starts(points.group)
+def _cut(
+    points: Points, cuts: Cuts, subjects: Array, edges: tuple[Array, Array] | None, complete: Array
+) -> tuple[Bins, Array]:
+    """In a `complete` group, every distinct value is a point."""
+    starts, filled = run_starts(points.group), points.sums["n"] > 0
     if edges is None:
-        assert isinstance(rule, Quantiles)
-        cuts = rule.positions(points.sums["n"], starts, subjects)
+        ends = Quantiles(cuts.bins).positions(points.sums["n"], starts, subjects)
     else:
-        cuts = points.find(*edges)
-        if len(cuts) > len(starts):  # a lowest edge with nothing below it opens the first bin
-            cuts = cuts[cuts != starts[edges[0]]]
-    is_end = np.zeros(len(points.value), bool)
-    is_end[cuts] = is_end[starts - 1] = True
+        ends = points.find(*edges)
+        if len(ends) > len(starts):  # a lowest edge with nothing below it opens the first bin
+            ends = ends[ends != starts[edges[0]]]
+    values = np.add.reduceat(filled, starts, dtype=np.int64)
+    few = complete & (values <= cuts.counts(subjects)) & cuts.each_value
+    is_end = few[points.group] & filled
+    is_end[ends] = is_end[starts - 1] = True
     last = np.flatnonzero(is_end)
     first = np.concatenate([[0], last[:-1] + 1])
     group = points.group[last]
-    lower = points.value[np.maximum(first - 1, starts[group])]
+    lower, upper = points.value[np.maximum(first - 1, starts[group])], points.value[last]
     sums = {name: np.add.reduceat(term, first) for name, term in points.sums.items()}
-    return Bins(group, lower, points.value[last], sums).only(sums["n"] > 0)
+    mean = (sums.pop("on", sums["expected"]) / sums["n"]).clip(lower, upper)
+    return Bins(group, lower, np.where(few[group], upper, mean), upper, sums).at(sums["n"] > 0), few

@@ -9,7 +9,7 @@ from dfdx.counts.tally import Sums
 from dfdx.kernels.arrays import Array
 
 
-class Scored(NamedTuple):
+class ScoredRows(NamedTuple):
     """Rows with a probability each."""
 
     p: Array
@@ -18,16 +18,16 @@ class Scored(NamedTuple):
     weight: Array | None = None
     on: Array | None = None  # what to bin on, if not p
 
-    def at(self, rows: Array | slice) -> "Scored":
+    def at(self, rows: Array | slice) -> "ScoredRows":
         fields: list[Any] = [None if field is None else field[rows] for field in self]
-        return Scored(*fields)
+        return ScoredRows(*fields)
 
     @staticmethod
-    def joined(parts: Sequence["Scored"]) -> "Scored":
+    def joined(parts: Sequence["ScoredRows"]) -> "ScoredRows":
         fields: list[Any] = [
             None if f[0] is None else np.concatenate(f) for f in zip(*parts, strict=True)
         ]
-        return Scored(*fields)
+        return ScoredRows(*fields)
 
     @property
     def value(self) -> Array:

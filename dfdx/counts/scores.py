@@ -1,77 +1,50 @@
-"""Subjects and events at each distinct probability, in rising order."""
+"""From probabilities in any order to the counts at each distinct one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import scipy
 
-from dfdx.counts.points import Points, Quantiles
-from dfdx.kernels.arrays import BLOCK, Array, extremes, map_blocks, run_starts, sum_blocks
+from dfdx.counts.points import sorting
+from dfdx.kernels.arrays import BLOCK, Array, extremes, in_threads, map_blocks
 from dfdx.kernels.column import Label
+from dfdx.kernels.groups import Groups
+from dfdx.kernels.logit import expit
+from dfdx.stats.scores import Scores
 
 # Fitted log-odds this close are equal but for rounding, and must not fall in different bins.
 _TIED_LOG_ODDS = 1e-11
 
 
-@dataclass(frozen=True)
-class Scores:
-    """Under sampling weights, `events` and `others` are weighted and `squares` holds Σw²."""
-
-    p: Array
-    events: Array
-    others: Array
-    subjects: float  # as drawn
-    squares: tuple[Array, Array] | None = None  # of events, of others
-
-    @staticmethod
-    def of(p: Array, sums: Mapping[Label, Array]) -> "Scores":
-        """From probabilities in any order, with the sums of a tally."""
-        p, n, events = p.astype(float, copy=False), sums["n"], sums["events"]
-        if "w1" not in sums and extremes(n[:1] if n.strides == (0,) else n)[1] == 1:
-            return _of_single_subjects(p, events)
-        parts = {"w1": events, "w0": n - events} if "w1" not in sums else {}
-        parts |= {name: sums[name] for name in ("w1", "w0", "ww1", "ww0") if name in sums}
-        points = Points.of(np.zeros(len(p), np.int8), p, dict(parts.items()))
-        weighted, others, *squares = points.sums.values()
-        pair = (squares[0], squares[1]) if squares else None
-        return Scores(points.value, weighted, others, float(n.sum()), pair)
-
-    @staticmethod
-    def fitted(log_odds: Array, n: Array, events: Array) -> "Scores":
-        points = Points.of(np.zeros(len(n), np.int8), log_odds, {"1": events, "0": n - events})
-        eta = points.value
-        apart = ~(np.diff(eta, prepend=np.nan) <= _TIED_LOG_ODDS)
-        p = scipy.special.expit(eta[apart])
-        starts = np.flatnonzero(apart)[distinct := run_starts(p)]
-        events, others = (np.add.reduceat(term, starts) for term in points.sums.values())
-        return Scores(p[distinct], events, others, float(n.sum()))
-
-    def totals(self, starts: Array) -> Array:
-        """A row each for the subjects, events and expected events from each start to the next."""
-
-        def work(at: slice) -> list[Array]:
-            first, last = np.searchsorted(starts, [at.start, at.stop - 1], side="right") - 1
-            local = np.maximum(starts[first : last + 1] - at.start, 0)
-            events = self.events[at].astype(float)
-            n = events + self.others[at]
-            sums = np.zeros((3, len(starts)))
-            sums[:, first : last + 1] = [
-                np.add.reduceat(t, local) for t in (n, events, n * self.p[at])
-            ]
-            return [sums]
-
-        return sum_blocks(work, len(self.p))[0]
-
-    def quantile_starts(self, bins: int | None) -> Array:
-        """Where each quantile bin begins."""
-        mass = self.events + self.others
-        cuts = Quantiles(bins).positions(mass, np.zeros(1, int), np.array([self.subjects]))
-        return np.unique(np.append(cuts[cuts < len(mass) - 1] + 1, 0))
+def given_scores(groups: Groups, p: Array, sums: Mapping[Label, Array]) -> Scores:
+    p, n, events = p.astype(float, copy=False), sums["n"], sums["events"]
+    if "w1" not in sums and extremes(n[:1] if n.strides == (0,) else n)[1] == 1:
+        return _of_single_subjects(groups, p, events)
+    names = ["w1", "w0", "ww1", "ww0"]
+    terms = [sums[name] for name in names] if "w1" in sums else [events, n - events]
+    order = sorting(groups.index, p)
+    p = p[order]
+    starts = groups.runs(p[1:] != p[:-1])
+    totals = _run_totals(terms, order, starts)
+    squares = totals[2:] if "w1" in sums else None
+    return Scores(groups.among(starts), p[starts], totals[0], totals[1], groups.sum(n), squares)
 
 
-def _of_single_subjects(p: Array, events: Array) -> Scores:
+def fitted_scores(groups: Groups, eta: Array, n: Array, events: Array) -> Scores:
+    order = sorting(groups.index, eta)
+    eta = eta[order]
+    p = expit(eta)
+    starts = groups.runs((np.diff(eta) > _TIED_LOG_ODDS) & (p[1:] > p[:-1]))
+    totals = _run_totals([events, n - events], order, starts)
+    return Scores(groups.among(starts), p[starts], totals[0], totals[1], groups.sum(n))
+
+
+def _run_totals(terms: list[Array], order: Array, starts: Array) -> Array:
+    ordered = np.array([term[order] for term in terms], float)
+    return ordered if len(starts) == len(order) else np.add.reduceat(ordered, starts, axis=1)
+
+
+def _of_single_subjects(groups: Groups, p: Array, events: Array) -> Scores:
     """A float that is not negative sorts as its bits do, which leaves room for the outcome."""
     packed = np.empty(len(p), np.uint64)
 
@@ -80,19 +53,34 @@ def _of_single_subjects(p: Array, events: Array) -> Scores:
         packed[at] |= events[at].astype(bool, copy=False)
 
     map_blocks(pack, len(p))
-    # numpy's sort is quicker on some processors, and several times slower on others.
-    ordered = pl.Series(packed).sort().to_numpy() if len(p) > BLOCK else np.sort(packed)
+    ordered = _sorted_in_groups(groups, packed)
     outcome = np.empty(len(p), np.int8)
 
     def unpack(at: slice) -> None:
-        np.right_shift(ordered[at], 1, out=packed[at])
         np.bitwise_and(ordered[at].astype(np.int8), 1, out=outcome[at])
+        np.right_shift(ordered[at], 1, out=packed[at])
 
     map_blocks(unpack, len(p))
-    values = packed.view(float)
-    repeated = values[1:] == values[:-1]
-    if not repeated.any():
-        return Scores(values, outcome, 1 - outcome, len(p))
-    starts = np.flatnonzero(np.concatenate([[True], ~repeated]))
+    values, subjects = packed.view(float), groups.sizes.astype(float)
+    is_new = values[1:] != values[:-1]
+    if is_new.all():
+        return Scores(groups, values, outcome, 1 - outcome, subjects)
+    starts = groups.runs(is_new)
     events = np.add.reduceat(outcome, starts, dtype=float)
-    return Scores(values[starts], events, np.diff(starts, append=len(p)) - events, len(p))
+    others = np.diff(starts, append=len(p)) - events
+    return Scores(groups.among(starts), values[starts], events, others, subjects)
+
+
+def _sorted_in_groups(groups: Groups, values: Array) -> Array:
+    if len(groups) == 1 and len(values) > BLOCK:
+        # numpy's sort is quicker on some processors, and several times slower on others.
+        return pl.Series(values).sort().to_numpy()
+    parts = [
+        values[a:b] for a, b in zip(groups.starts.tolist(), groups.bounds[1:].tolist(), strict=True)
+    ]
+    if len(values) > 5_000 * len(groups):  # short sorts would only fight for the interpreter
+        in_threads(np.ndarray.sort, parts)
+    else:
+        for part in parts:
+            part.sort()
+    return values

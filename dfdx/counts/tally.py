@@ -7,10 +7,10 @@ import numpy as np
 
 from dfdx.errors import DfdxError, listing
 from dfdx.frames.source import Batch
-from dfdx.kernels.arrays import Array, run_starts
+from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.memo import memo
-from dfdx.kernels.numbering import has_many_ties, members, number_rows
+from dfdx.kernels.numbering import has_many_ties, number_rows
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.reader import Reader, rows_changed
 from dfdx.reading.rows import Rows
@@ -22,7 +22,7 @@ Sums = Mapping[Label, Array | None]  # None stands for a one in every row
 class Tally:
     """`sums` for each row of `keys`, which keep the user's own dtypes.
 
-    An exact tally has distinct keys in sorted order. A loose one merges only where that pays.
+    A `distinct` one has each key once, in sorted order. A loose one merges only where that pays.
     """
 
     keys: Batch
@@ -62,16 +62,6 @@ class Tally:
             raise rows_changed()
         return found
 
-    def split(self, by: Sequence[Label]) -> list[Array | slice]:
-        """The rows of each group, with the groups in sorted order."""
-        if not by or not len(self):
-            return [slice(0, len(self))] * bool(len(self))
-        codes = number_rows([self.columns[name] for name in by], len(self)).codes
-        if (codes[1:] >= codes[:-1]).all():
-            bounds = [*run_starts(codes).tolist(), len(self)]
-            return list(map(slice, bounds, bounds[1:]))
-        return list(members(codes))
-
 
 def subject_sums(rows: Rows, grouped: bool) -> Sums:
     """Subjects, events, rows if they are `grouped`, and Σw and Σw² by outcome if weighted."""
@@ -86,35 +76,37 @@ def subject_sums(rows: Rows, grouped: bool) -> Sums:
     return sums
 
 
-def tally_rows(rows: Rows, names: Sequence[Label], sums: Sums, exact: bool = True) -> Tally:
+def tally_rows(rows: Rows, names: Sequence[Label], sums: Sums, distinct: bool = True) -> Tally:
     columns = [rows.columns[name] for name in names]
-    tally, codes = _count(rows.batch, rows.kept, columns, sums, len(rows), exact)
+    tally, codes = _count(rows.batch, rows.kept, columns, sums, len(rows), distinct)
     if rows.whole:
         tally.origin = rows.batch, rows.kept, codes
     return tally
 
 
-def tally_batch(batch: Batch, names: Sequence[Label], sums: Sums, exact: bool = True) -> Tally:
-    return _count(batch, None, list(batch.columns(names).values()), sums, batch.height, exact)[0]
+def tally_batch(batch: Batch, names: Sequence[Label], sums: Sums, distinct: bool = True) -> Tally:
+    return _count(batch, None, list(batch.columns(names).values()), sums, batch.height, distinct)[0]
 
 
-def merge_tallies(parts: list[Tally], exact: bool = True, size_limit: int | None = None) -> Tally:
+def merge_tallies(
+    parts: list[Tally], distinct: bool = True, size_limit: int | None = None
+) -> Tally:
     keys = parts[0].keys.followed_by([part.keys for part in parts[1:]])
     sums = {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums}
-    return _within(size_limit, tally_batch(keys, list(keys.series), sums, exact))
+    return _within(size_limit, tally_batch(keys, list(keys.series), sums, distinct))
 
 
-def tally_subjects(reader: Reader, names: Sequence[Label], exact: bool) -> Tally:
+def tally_subjects(reader: Reader, names: Sequence[Label], distinct: bool) -> Tally:
     """One pass: the subjects and events for each key."""
     limit, grouped = reader.size_limit, reader.roles.trials is not None
     # Batches merge loosely, so that keys which never repeat are sorted only once.
     tally = reader.fold(
         lambda rows: _within(
-            limit, tally_rows(rows, names, subject_sums(rows, grouped), exact and rows.whole)
+            limit, tally_rows(rows, names, subject_sums(rows, grouped), distinct and rows.whole)
         ),
         lambda parts: merge_tallies(parts, False, limit),
     )
-    return merge_tallies([tally]) if exact and tally.origin is None else tally
+    return merge_tallies([tally]) if distinct and tally.origin is None else tally
 
 
 def _within(size_limit: int | None, tally: Tally) -> Tally:
@@ -137,11 +129,11 @@ def _count(
     columns: Sequence[Column],
     sums: Sums,
     rows: int,
-    exact: bool = True,
+    distinct: bool = True,
 ) -> tuple[Tally, Array | None]:
     codes: Array | None = None
     examples: Array | slice = slice(None)
-    if exact or has_many_ties(columns, rows):
+    if distinct or has_many_ties(columns, rows):
         codes, examples = number_rows(columns, rows)
     size = rows if isinstance(examples, slice) else len(examples)
 

@@ -15,7 +15,8 @@ from dfdx.kernels.column import Column, Kind, Label
 
 
 class Tidy:
-    def __init__(self, frame: object) -> None:
+    def __init__(self, frame: object, keys: Sequence[Label] | None = None) -> None:
+        self.keys = keys  # its `by` columns and `model`, if they are known
         self.source = open_source(frame)
         self.names = list(self.source.names)
         self._batch: Batch | None = None
@@ -60,16 +61,12 @@ class Tidy:
     def labels(self, name: Label, rows: Array) -> list[Any]:
         return labels(self.column(name)[rows])
 
-    def before(self, name: Label) -> list[Label]:
-        """The columns before the table's own first one are its `by` columns, and `model`."""
-        return self.names[: self.names.index(name)]
-
     def captions(self, keys: Sequence[Label], rows: Array) -> list[str]:
-        """Such as "site = East, month = 2025-01-01", for each row."""
         values = zip(*(self.labels(name, rows) for name in keys), strict=True)
-        return [
-            ", ".join(
-                f"{k} = {'(missing)' if v is None else v}" for k, v in zip(keys, row, strict=True)
-            )
-            for row in values
-        ] or [""] * len(rows)
+        return [caption(keys, row) for row in values] or [""] * len(rows)
+
+
+def caption(names: Sequence[Label], values: Sequence[object]) -> str:
+    """Such as "site = East, month = 2025-01-01"."""
+    pairs = zip(names, values, strict=True)
+    return ", ".join(f"{name} = {'(missing)' if v is None else v}" for name, v in pairs)

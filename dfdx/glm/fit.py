@@ -125,6 +125,11 @@ class Fit:
         return root
 
     @property
+    def estimate_covariance(self) -> Array:
+        both_ok = np.outer(self.status == "ok", self.status == "ok")
+        return np.where(both_ok, self.estimate_root @ self.estimate_root.mT, np.nan)
+
+    @property
     def se(self) -> Array:
         return np.where(self.status == "ok", np.linalg.norm(self.estimate_root, axis=-1), np.nan)
 
@@ -132,6 +137,13 @@ class Fit:
         """The same fit, seen on rows that each belong to one of its active patterns."""
         design, state = self.design.take(patterns), self.state._replace(eta=self.eta[patterns])
         return Fit(counts, self.full.on(design), self.basis.on(design), slice(None), state)
+
+    def sway(self) -> Array:
+        """(X'VX)⁻¹x: for each estimate, how far a unit of each pattern's residual moves it."""
+        to_estimates = self.working_root @ np.nan_to_num(self.estimate_root).mT
+        sway = self.on_all_patterns(self.basis.map(lambda block, _: block.times(to_estimates)))
+        sway[self.status != "ok"] = np.nan
+        return sway
 
     def residualise(self, columns: Array) -> Array:
         """Each row of `columns`, less its regression on the design with the fit's weights."""

@@ -134,9 +134,8 @@ class Fits:
             return fit
         size = int(self.groups.sizes[group])
         design = stacked.design.take(place * rows.shape[1] + np.arange(size))
-        shift = None if design.intercept is None else stacked.shift[place]
-        basis = Basis(design, shift, stacked.recipes, stacked.kept, stacked.norms)
-        basis.norms = np.sqrt(replace(basis, shift=None).gram().diagonal())
+        basis = Basis(design, 0 * stacked.norms, stacked.recipes, stacked.kept, stacked.norms)
+        basis = replace(basis, centre=stacked.centre[place], norms=np.sqrt(basis.gram().diagonal()))
         beta, eta, loglik, score, information = (np.asarray(v)[place] for v in fit.state[:5])
         state = State(beta, eta[:size], loglik, score, information)
         return Fit(self.counts[self.groups.items(group)], basis, basis, slice(None), state)

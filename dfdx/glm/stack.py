@@ -49,21 +49,19 @@ class StackedBlock(Block):
 
 @dataclass
 class StackedBasis(Basis):
-    """The design's own columns, less a `shift` for each group."""
-
-    shift: Array
+    """The design's own columns, less a `centre` for each group."""
 
     @staticmethod
-    def of(design: Design, rows: Array, shift: Array) -> "StackedBasis":
+    def of_rows(design: Design, rows: Array, centre: Array) -> "StackedBasis":
         width = design.width
         same = np.eye(width), np.arange(width), np.ones(width)
-        return StackedBasis(design.take(rows.ravel()), shift, *same)
+        return StackedBasis(design.take(rows.ravel()), centre, *same)
 
     def block(self, at: slice) -> Block:
         flat = self.design.block(slice(0, self.design.height))
-        shape = self.rank, len(self.shift), self.design.height // len(self.shift)
+        shape = self.rank, len(self.centre), self.design.height // len(self.centre)
         dense = flat.dense.reshape(shape).swapaxes(0, 1)
-        dense -= self.shift[..., None]
+        dense -= self.centre[..., None]
         return StackedBlock(dense, self.kept)
 
     def sum(self, work: Callable[[Block, slice], Sequence[Any]]) -> list[Any]:
@@ -75,7 +73,7 @@ class StackedBasis(Basis):
     def coefficients(self, working: Array) -> Array:
         result = working.copy()
         if (ones := self.design.intercept) is not None:
-            result[:, ones] -= np.einsum("gi,gi...->g...", self.shift, working)
+            result[:, ones] -= np.einsum("gi,gi...->g...", self.centre, working)
         return result
 
 
@@ -103,15 +101,15 @@ def fit_stack(
     counts = counts[rows]
     counts = Counts(counts.n * real, counts.events * real, counts.offset)
     # Centring on one of the group's own rows makes a constant column exactly zero.
-    shift = design.take(starts + sizes // 2).block(slice(0, len(sizes))).dense.T
-    shift = shift * (design.intercept is not None) * (np.arange(design.width) != design.intercept)
-    state, settled = _newton(StackedBasis.of(design, rows, shift), counts)
+    centre = design.take(starts + sizes // 2).block(slice(0, len(sizes))).dense.T
+    centre = centre * (design.intercept is not None) * (np.arange(design.width) != design.intercept)
+    state, settled = _newton(StackedBasis.of_rows(design, rows, centre), counts)
     plain = np.flatnonzero(settled)
-    plain = plain[_is_well_conditioned(state.information[plain], shift[plain], design.intercept)]
+    plain = plain[_is_well_conditioned(state.information[plain], centre[plain], design.intercept)]
     if not len(plain):
         return plain, rows[plain], None
     kept: Any = slice(None) if len(plain) == len(sizes) else plain
-    basis, counts = StackedBasis.of(design, rows[kept], shift[kept]), counts[kept]
+    basis, counts = StackedBasis.of_rows(design, rows[kept], centre[kept]), counts[kept]
     eta = state.eta[kept]
     loglik: Any = Binomial(eta, counts.n, counts.events).loglik()
     state = State(state.beta[kept], eta, loglik, state.score[kept], state.information[kept])
@@ -120,7 +118,7 @@ def fit_stack(
 
 def _newton(basis: StackedBasis, counts: Counts) -> tuple[State, Array]:
     """Plain steps. The likelihood is concave, so where they settle they are at its maximum."""
-    block, (groups, width) = basis.block(slice(None)), basis.shift.shape
+    block, (groups, width) = basis.block(slice(None)), basis.centre.shape
     beta = np.zeros((groups, width))
     eta = np.zeros(counts.n.shape) if counts.offset is None else counts.offset.copy()
     if (ones := basis.design.intercept) is not None:
@@ -164,8 +162,8 @@ def _solve(information: Array, right: Array) -> Array:
     return scale * np.linalg.solve(unit, scale * right)
 
 
-def _is_well_conditioned(information: Array, shift: Array, intercept: int | None) -> Array:
+def _is_well_conditioned(information: Array, centre: Array, intercept: int | None) -> Array:
     squares = np.einsum("gii->gi", information)
-    inflation = squares * np.einsum("gii->gi", _solve(information, np.eye(shift.shape[1])[None]))
-    least = 0 if intercept is None else (_LEAST_SPREAD * shift) ** 2 * squares[:, [intercept]]
+    inflation = squares * np.einsum("gii->gi", _solve(information, np.eye(centre.shape[1])[None]))
+    least = 0 if intercept is None else (_LEAST_SPREAD * centre) ** 2 * squares[:, [intercept]]
     return ((squares > least) & (inflation > 0) & (inflation < _MOST_INFLATION)).all(axis=1)

@@ -106,12 +106,6 @@ def run_starts(*sorted_keys: Array) -> Array:
     return np.flatnonzero(new)
 
 
-def lay_out(sizes: Array) -> tuple[Array, Array]:
-    """For runs of these sizes end to end: each item's run, and its place in that run."""
-    run = np.repeat(np.arange(len(sizes)), sizes)
-    return run, np.arange(len(run)) - (np.cumsum(sizes) - sizes)[run]
-
-
 def stable_order(codes: Array) -> Array:
     """A stable argsort of small whole numbers, narrowed so that numpy can sort by radix."""
     return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")

@@ -103,6 +103,12 @@ class Reader:
             raise DfdxError(
                 f"Found {audit.missing_rows()}. Fill them, or use missing='drop' to leave them out."
             )
+        if not audit.totals["subjects"]:
+            cause = (
+                f"it has {audit.missing_rows()}" if audit.missing else "every count or weight is 0"
+            )
+            cause = cause if audit.totals["rows"] else "it is empty"
+            raise DfdxError(f"Nothing was diagnosed. The frame has no complete rows: {cause}.")
         if audit.missing and self.missing == "drop":
             warn(f"Left out {audit.missing_rows()}. Fill or filter them to silence this warning.")
         if self.same_as is None:

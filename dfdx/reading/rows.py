@@ -35,6 +35,14 @@ class Rows:
     def __len__(self) -> int:
         return len(self.events)
 
+    def where(self, rows: Array) -> "Rows":
+        size, copies, weight = (
+            a if a is None else a[rows] for a in (self.size, self.copies, self.weight)
+        )
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        chosen = self.positions(rows), self.events[rows], size, copies, weight, columns
+        return Rows(self.batch, *chosen, self.gaps, self.whole)
+
     def positions(self, rows: Array) -> Array:
         return rows if self.kept is None else self.kept[rows]
 

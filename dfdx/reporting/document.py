@@ -12,7 +12,7 @@ from dfdx.frames.tidy import Tidy
 from dfdx.kernels.memo import memo
 from dfdx.reporting import paper
 from dfdx.reporting.evidence import Settings, split
-from dfdx.reporting.findings import findings
+from dfdx.reporting.findings import Finding, Weight, findings
 
 
 class Report:
@@ -24,17 +24,23 @@ class Report:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, tables: Mapping[str, Any], settings: Settings, title: str) -> None:
+    def __init__(
+        self, tables: Mapping[str, Any], keys: Mapping[str, Any], settings: Settings, title: str
+    ) -> None:
         self.tables = dict(tables)
-        self._tidy = {name: Tidy(table) for name, table in tables.items()}
+        self._tidy = {name: Tidy(table, keys[name]) for name, table in tables.items()}
         parts = split(self._tidy, settings)
         methods, results = paper.methods(parts), [paper.results(part) for part in parts]
         self.text = "\n\n".join(["Methods", methods, "Results", *results])
+        unassessed = [
+            (caption, [Finding(Weight.PROBLEM, "This group could not be assessed.", reason)])
+            for caption, reason in settings.unassessed.items()
+        ]
         self._values: dict[str, Any] = {
             "title": title,
             "subject": settings.formula
             or f"{settings.outcome} against {', '.join(settings.models)}",
-            "findings": [(part.caption, findings(part)) for part in parts],
+            "findings": unassessed + [(part.caption, findings(part)) for part in parts],
             "methods": methods,
             "results": results,
         }

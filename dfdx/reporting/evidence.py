@@ -9,20 +9,11 @@ import scipy
 
 from dfdx.frames.tidy import Tidy
 from dfdx.kernels.arrays import Array, spread_sample
+from dfdx.kernels.logit import logit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.stats.inference import critical_z
 from dfdx.stats.influence import pattern_residuals
-
-FIRST_COLUMNS = {
-    "check": "problem",
-    "coefficients": "term",
-    "gof": "test",
-    "metrics": "n",
-    "binned": "bin",
-    "patterns": "pattern",
-    "scan": "column",
-}
 
 
 class Settings(NamedTuple):
@@ -39,6 +30,7 @@ class Settings(NamedTuple):
     pairs: bool
     in_sample: bool
     left_out: str | None
+    unassessed: Mapping[str, str]  # the caption of each group that has no result, and the reason
 
 
 class Trend(NamedTuple):
@@ -144,7 +136,7 @@ class Evidence:
         )
         draws = int(np.clip(200_000 // max(len(n), 1), 1, 2000))
         events = np.random.default_rng(0).binomial(n.astype(np.int64), p.round(10), (draws, len(n)))
-        _, pearson, deviance = pattern_residuals(n, events, scipy.special.logit(p))
+        _, pearson, deviance = pattern_residuals(n, events, logit(p))
         shrink = (1 - n * h) / (1 - h) if self.settings.by_subject else 1.0
         cutoffs, chi_square = self.settings.cutoffs, pearson**2 * shrink
         poor = (chi_square > cutoffs["delta_chisq"]) | (
@@ -163,9 +155,8 @@ def _verb(residual: float) -> str:
 def split(tables: Mapping[str, Tidy], settings: Settings) -> list[Evidence]:
     """The evidence for each row of `metrics`."""
     rows_by_caption: dict[str, dict[str, Array]] = {}
-    for name in tables.keys() & FIRST_COLUMNS.keys():
-        table = tables[name]
-        keys = table.before(FIRST_COLUMNS[name])
+    for name, table in tables.items():
+        keys = table.keys or []
         codes, examples = number_rows([table.column(key) for key in keys], len(table))
         groups = members(codes) if len(table) else []
         # Each table renames the `by` columns that clash with its own, so only values are compared.
@@ -174,7 +165,5 @@ def split(tables: Mapping[str, Tidy], settings: Settings) -> list[Evidence]:
     metrics, found = tables["metrics"], []
     for key, row in sorted(rows_by_caption["metrics"].items(), key=lambda item: item[1][0]):
         rows = {name: each.get(key, np.empty(0, int)) for name, each in rows_by_caption.items()}
-        found.append(
-            Evidence(metrics.captions(metrics.before("n"), row)[0], tables, rows, settings)
-        )
+        found.append(Evidence(metrics.captions(metrics.keys or [], row)[0], tables, rows, settings))
     return found

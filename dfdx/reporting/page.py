@@ -11,10 +11,10 @@ from markupsafe import Markup
 
 from dfdx.charts import draw
 from dfdx.charts.influence import PANELS
+from dfdx.core.verb import SHAPES
 from dfdx.frames.tidy import Tidy
 from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.column import Label
-from dfdx.reporting.evidence import FIRST_COLUMNS
 
 _CHARTS = [
     *((name, None) for name in ("coefficients", "roc", "reliability", "binned", "scan")),
@@ -50,7 +50,7 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
     def grid(name: str, columns: str, rows: Array | None = None, caption: str = "") -> list[Grid]:
         table = tables[name]
         shown = [
-            *table.before(FIRST_COLUMNS[name]),
+            *(table.keys or []),
             *(c for c in columns.split() if c in table.names),
         ]
         return _grid(table, shown, np.arange(len(table)) if rows is None else rows, caption)
@@ -125,8 +125,9 @@ def _flagged_patterns(table: Tidy) -> list[Grid]:
     order = np.argsort(
         -np.nan_to_num(table.numbers("delta_beta")[flagged]).round(12), kind="stable"
     )
-    keys = table.before("n")[: len(table.before("pattern")) + 7]
-    columns = [*keys, "n", "observed", "expected", *PANELS]
+    keys = table.keys or []
+    covariates = [n for n in table.names if n not in {*keys, *SHAPES["patterns"].columns}]
+    columns = [*keys, "pattern", *covariates[:6], "n", "observed", "expected", *PANELS]
     return _grid(
         table, columns, flagged[order], "Flagged patterns, most influential first", _TOP_ROWS
     )

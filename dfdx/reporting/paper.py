@@ -39,6 +39,8 @@ def _methods(parts: Sequence[Evidence]) -> Iterator[str]:
         )
     if len(parts) > max(len(settings.models), 1):
         yield "Each group was analysed on its own."
+    if settings.unassessed:
+        yield f"No result could be obtained for {joined(list(settings.unassessed))}."
     if settings.left_out:
         yield f"We left out {settings.left_out}."
     yield (

@@ -4,64 +4,76 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from dfdx.counts.scores import Scores
-from dfdx.kernels.arrays import BLOCK, Array, dot, map_blocks
+from dfdx.kernels.arrays import Array, in_threads
+from dfdx.kernels.groups import Groups, Window
 from dfdx.stats.inference import critical_z
+from dfdx.stats.scores import Scores
 
 
-def discrimination(scores: Scores, level: float) -> dict[Hashable, float]:
+def discrimination(scores: Scores, level: float) -> dict[Hashable, Array]:
     """The AUC with the interval of DeLong, DeLong and Clarke-Pearson (1988), and KS."""
-    totals = np.array(
-        map_blocks(lambda at: [scores.events[at].sum(), scores.others[at].sum()], len(scores.p))
-    )
-    before, (events, others) = np.cumsum(totals, axis=0) - totals, totals.sum(axis=0, dtype=float)
-    if not events or not others:
-        return dict.fromkeys(["auc", "auc_se", "auc_low", "auc_high", "ks"], np.nan)
+    groups, counts = scores.groups, (scores.events, scores.others)
+    totals, carried = np.zeros((2, len(groups))), {}
+    windows = groups.windows()
+    sums = in_threads(lambda window: [window.sum(part[window.at]) for part in counts], windows)
+    for window, part in zip(windows, sums, strict=True):
+        carried[window.at.start] = totals[:, window.members].copy()
+        totals[:, window.members] += part
+    shares = 1 / np.maximum(totals, 1e-300)
 
-    def work(at: slice) -> list[float]:
-        e, f = scores.events[at].astype(float), scores.others[at].astype(float)
-        ee, ff = (e, f) if scores.squares is None else (part[at] for part in scores.squares)
-        events_to = (np.cumsum(e) + before[at.start // BLOCK, 0]) / events
-        others_to = (np.cumsum(f) + before[at.start // BLOCK, 1]) / others
+    def work(window: Window) -> list[Array]:
+        _, events, others = scores.within(window)
+        share, other_share = window.of_groups(shares)
+        before, others_before = window.broadcast(carried[window.at.start])
+        events_to = (window.cumsum(events) + before) * share
+        others_to = (window.cumsum(others) + others_before) * other_share
+        gaps.append((window.members, window.max(np.abs(others_to - events_to))))
         # An event's placement is the share of non-events below it, ties counting half, and
         # a non-event's is the share of events above it. Either has the AUC as its mean.
-        of_event, of_other = others_to - f / (2 * others), 1 - events_to + e / (2 * events)
+        of_event = others_to - others * (other_share / 2)
+        of_other = 1 - events_to + events * (share / 2)
+        squares = (events, others) if scores.squares is None else scores.squares[:, window.at]
         return [
-            np.abs(others_to - events_to).max(),
-            dot(e, of_event),
-            *_power_sums(ee, of_event),
-            *_power_sums(ff, of_other),
+            window.dot(events, of_event),
+            *_power_sums(window, squares[0], of_event),
+            *_power_sums(window, squares[1], of_other),
         ]
 
-    parts = np.array(map_blocks(work, len(scores.p)))
-    auc = min(parts[:, 1].sum() / events, 1.0)
-    variance = 0.0
-    for total, (zeroth, first, second) in zip(
-        (events, others), parts[:, 2:].sum(axis=0).reshape(2, 3), strict=True
-    ):
-        spare = total**2 - zeroth  # m (m - 1) without weights
-        deviations = second - 2 * auc * first + auc**2 * zeroth
-        deviations = deviations if deviations > 1e-14 * zeroth else 0.0
-        variance += deviations / spare if spare > 1e-9 * zeroth else np.nan
-    se = np.sqrt(variance)
-    low, high = np.clip(auc + np.array([-1, 1]) * critical_z(level) * se, 0, 1)
-    return {"auc": auc, "auc_se": se, "auc_low": low, "auc_high": high, "ks": parts[:, 0].max()}
+    gaps: list[tuple[slice, Array]] = []
+    found, ks = groups.totals(work), np.zeros(len(groups))
+    for members, gap in gaps:
+        ks[members] = np.maximum(ks[members], gap)
+    has_both = np.where(totals.all(axis=0), 1, np.nan)
+    auc = np.minimum(found[0] / totals[0], 1) * has_both
+    zeroth, first, second = found[1:].reshape(2, 3, -1).swapaxes(0, 1)
+    spare = totals**2 - zeroth  # m (m - 1) without weights
+    deviations = second - 2 * auc * first + auc**2 * zeroth
+    deviations[deviations < 1e-14 * zeroth] = 0
+    se = np.sqrt(np.where(spare > 1e-9 * zeroth, deviations / spare, np.nan).sum(axis=0))
+    low, high = (np.clip(auc + side * critical_z(level) * se, 0, 1) for side in (-1, 1))
+    return {"auc": auc, "auc_se": se, "auc_low": low, "auc_high": high, "ks": ks * has_both}
 
 
-def _power_sums(weights: Array, values: Array) -> list[float]:
+def _power_sums(groups: Groups, weights: Array, values: Array) -> list[Array]:
     weighted = weights * values
-    return [weights.sum(), weighted.sum(), dot(weighted, values)]
+    return [groups.sum(weights), groups.sum(weighted), groups.dot(weighted, values)]
 
 
-def roc_curve(scores: Scores) -> dict[Hashable, Array]:
-    """The rates when p ≥ threshold is called an event. The last threshold calls nothing."""
+def roc_curve(scores: Scores) -> tuple[dict[Hashable, Array], Groups]:
+    """The rates when p ≥ threshold is called an event. A group's last threshold calls nothing."""
+    ends = scores.groups.bounds[1:]
+    points = Groups.of_sizes(scores.groups.sizes + 1)
+    backwards = Groups.of_sizes(points.sizes[::-1])
     hits, alarms = (
-        np.append(np.cumsum(part[::-1], dtype=float)[::-1], 0)
+        backwards.cumsum(np.insert(part, ends, 0)[::-1])[::-1]
         for part in (scores.events, scores.others)
     )
-    return {
-        "threshold": np.append(scores.p, np.inf),
-        "fpr": alarms / alarms[0],
-        "tpr": hits / hits[0],
+    for calls in (hits, alarms):
+        calls -= points.broadcast(calls[points.lasts])  # zero, but for the rounding of weights
+    table: dict[Hashable, Array] = {
+        "threshold": np.insert(scores.p, ends, np.inf),
+        "fpr": alarms / points.broadcast(alarms[points.starts]),
+        "tpr": hits / points.broadcast(hits[points.starts]),
         "precision": hits / (hits + alarms),
     }
+    return table, points

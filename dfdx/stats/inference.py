@@ -1,20 +1,30 @@
 """Wald intervals, variance inflation and likelihood summaries of a fit."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from dfdx.glm.fit import Fit
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.groups import Groups
+
+
+class Estimates(NamedTuple):
+    """The coefficients of all groups, end to end."""
+
+    groups: Groups
+    term: Array
+    estimate: Array
+    se: Array
+    status: Array
 
 
 def critical_z(level: float) -> float:
     return float(scipy.special.ndtri((1 + level) / 2))
 
 
-def two_sided(z: Array | float) -> Array:
+def two_sided(z: Array) -> Array:
     return 2 * scipy.special.ndtr(-np.abs(z))
 
 
@@ -33,33 +43,32 @@ def wald(estimate: Array, se: Array, level: float) -> dict[Hashable, Array]:
     }
 
 
-def generalised_vif(root: Array, members: list[Array]) -> Array:
-    """det(R₁₁) det(R₂₂) / det(R) for each term's coefficients (Fox and Monette 1992).
+def generalised_vif(root: Array, owners: Array, terms: int) -> tuple[Array, Array]:
+    """Each term's df, and det(R₁₁) det(R₂₂) / det(R) for its coefficients (Fox and Monette 1992).
 
-    R is the correlation of the estimates, and `root @ root.T` their covariance. The ratio equals
-    det(R₁₁) det((R⁻¹)₁₁), which square roots give without forming an ill-conditioned R.
+    R is the correlation of the estimates, `root @ root.T` their covariance, and `owners` the
+    number of each one's term. The ratio equals det(R₁₁) det((R⁻¹)₁₁), which square roots give
+    without forming an ill-conditioned R. Any leading axis is for groups.
     """
-    unit = root / np.linalg.norm(root, axis=1, keepdims=True)
-    inverse = np.linalg.inv(np.linalg.qr(unit.T, mode="r"))
-
-    def log_determinant(rows: Array) -> float:
-        return 2 * np.log(np.linalg.svd(rows, compute_uv=False)).sum()
-
-    return np.exp([log_determinant(unit[at]) + log_determinant(inverse[at]) for at in members])
-
-
-def term_inflation(fit: Fit, terms: list[str]) -> dict[Hashable, Any]:
-    usable = (fit.status == "ok") & np.isin(fit.design.terms, terms)
-    owners = np.array(fit.design.terms)[usable]
-    members = [np.flatnonzero(owners == term) for term in terms]
-    df = np.array([len(at) for at in members])
-    gvif = np.full(len(terms), np.nan)
-    if usable.any():
-        gvif[df > 0] = generalised_vif(fit.estimate_root[usable], [at for at in members if len(at)])
-    return {"term": terms, "df": df, "gvif": gvif, "gvif_adjusted": gvif ** (0.5 / df)}
+    df = np.bincount(owners, minlength=terms)
+    gvif = np.full((terms, *root.shape[:-2]), np.nan)
+    if len(owners):
+        unit = root / np.linalg.norm(root, axis=-1, keepdims=True)
+        inverse = np.linalg.inv(np.linalg.qr(unit.mT, mode="r"))
+        for term in np.flatnonzero(df):
+            sides = (side[..., owners == term, :] for side in (unit, inverse))
+            gvif[term] = np.exp(sum(map(_log_determinant, sides)))
+    return df, gvif
 
 
-def information_criteria(loglik: float, parameters: int, n: float) -> dict[Hashable, float]:
+def _log_determinant(rows: Array) -> Array:
+    """Of `rows @ rows.T`."""
+    if rows.shape[-2] == 1:
+        return np.log((rows**2).sum(axis=(-2, -1)))
+    return 2 * np.log(np.linalg.svd(rows, compute_uv=False)).sum(axis=-1)
+
+
+def information_criteria(loglik: Array, parameters: Array, n: Array) -> dict[Hashable, Array]:
     return {
         "n_parameters": parameters,
         "loglik": loglik,
@@ -68,9 +77,13 @@ def information_criteria(loglik: float, parameters: int, n: float) -> dict[Hasha
     }
 
 
-def pseudo_r_squared(loglik: float, null_loglik: float, n: float) -> dict[Hashable, float]:
-    if null_loglik == 0:  # only one outcome
-        return {"mcfadden": np.nan, "nagelkerke": np.nan}
+def saturated_loglik(n: Array, events: Array) -> Array:
+    """Of subjects that are all given their own event rate."""
+    return scipy.special.xlogy(events, events / n) + scipy.special.xlogy(n - events, 1 - events / n)
+
+
+def pseudo_r_squared(loglik: Array, null_loglik: Array, n: Array) -> dict[Hashable, Array]:
+    null_loglik = np.where(null_loglik == 0, np.nan, null_loglik)  # only one outcome
     cox_snell = -np.expm1(2 * (null_loglik - loglik) / n)
     return {
         "mcfadden": 1 - loglik / null_loglik,

@@ -59,7 +59,7 @@ def influence(
         "delta_chisq": delta_chisq,
         "delta_deviance": delta_deviance,
         "delta_beta": delta_beta,
-        "leverage_cutoff": np.full(len(eta), cutoffs["leverage"]),
+        "leverage_cutoff": np.array(cutoffs["leverage"]),
         "poor_fit": poor_fit,
         "influential": influential,
         "high_leverage": high_leverage,

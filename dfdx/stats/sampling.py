@@ -8,6 +8,8 @@ outcome that it had, so the other has to be estimated.
 import numpy as np
 
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.logit import expit, logit, unit_variance
+from dfdx.stats.scores import Scores
 
 
 def bin_weights(total: Array, squares: Array, group: Array) -> tuple[Array, Array]:
@@ -45,3 +47,24 @@ def row_inflation(p: Array, total: Array, squares: Array) -> Array:
     follows = np.minimum(spread / np.maximum(spread[::-1], 1e-9), 1)
     w1, w0 = np.exp(np.where(seen, logs, mean + follows * (logs - mean)[::-1]))
     return (1 - p) * w1 + p * w0
+
+
+def line_errors(scores: Scores, shift: Array, intercept: Array, slope: Array) -> list[Array]:
+    """Sandwich standard errors of the calibration intercept and slope."""
+    assert scores.squares is not None
+    groups, eta, n = scores.groups, logit(scores.p), scores.events + scores.others
+    totals, errors = np.array([scores.events, scores.others]), []
+    least = groups.broadcast(-groups.max(-np.fmin(*(scores.squares / totals))))
+    for fitted, column in (
+        (eta + groups.broadcast(shift), None),
+        (groups.broadcast(intercept) + groups.broadcast(slope) * eta, eta),
+    ):
+        p, variance = expit(fitted), n * unit_variance(fitted)
+        if column is None:
+            column = np.ones(len(eta))
+        else:
+            column = column - groups.broadcast(groups.dot(variance, column) / groups.sum(variance))
+        excess = scores.squares - least * totals
+        noise = least * variance + excess[0] * (1 - p) ** 2 + excess[1] * p**2
+        errors.append(np.sqrt(groups.dot(noise, column**2)) / groups.dot(variance, column**2))
+    return errors

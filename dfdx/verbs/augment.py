@@ -4,59 +4,42 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Literal, Unpack
 
 import numpy as np
 
+from dfdx.core.assessment import Assessment
+from dfdx.core.flags import DIAGNOSTICS, Cutoffs, Leverage
+from dfdx.core.options import Options
+from dfdx.core.request import Request
+from dfdx.core.table import RowPlan, Shape, prefixed
+from dfdx.core.verb import formula_verb
 from dfdx.errors import require_choice
-from dfdx.frames.source import Annotator, Batch, Schema, Source, Table
+from dfdx.frames.source import Annotator, Batch, Schema, Table
 from dfdx.kernels.column import Label
 from dfdx.kernels.computing import computing
-from dfdx.reading.reader import rows_changed
-from dfdx.study.diagnostics import DIAGNOSTICS, Rules
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-)
-from dfdx.study.output import prefixed
-from dfdx.study.run import Run
-from dfdx.study.study import open_study
-from dfdx.study.verb import documented
+from dfdx.reading.audit import rows_changed
 
-F = TypeVar("F")
 COLUMNS: Schema = {
     "pattern": "int?",
     **{name: "bool?" if type_ == "bool" else type_ for name, type_ in DIAGNOSTICS.items()},
 }
 
 
-@documented
+@formula_verb(Shape(COLUMNS))
 def augment(
-    frame: F,
-    formula: str,
+    request: Request,
     *,
     unit: Literal["pattern", "row"] = "pattern",
     prefix: str = "dx_",
-    leverage: Literal["pattern", "subject"] = "pattern",
+    leverage: Leverage = "pattern",
     cutoffs: Mapping[str, float] | None = None,
     level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> F:
+    **_: Unpack[Options],
+) -> RowPlan:
     """Add the diagnostics to the frame, to go from a flagged pattern back to its rows.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        formula: A logistic regression, such as `"y ~ a * b"`.
         unit: "pattern" gives each row its pattern's values. "row" treats each row as a pattern
             of its own, as SAS does.
         prefix: Put before the name of each new column.
@@ -78,45 +61,32 @@ def augment(
         155      156   68    yes  0         156
         238      239   68    yes  0         156
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context)
-    study = open_study(frame, formula, None, options)
     require_choice("unit", unit, ["pattern", "row"])
-    rules = Rules(leverage, cutoffs, level)
-    schema = prefixed(study.source, COLUMNS, prefix)
-
-    @computing()
-    def prepare(source: Source) -> Annotator:
-        return _RowDiagnostics(study.run(exact=True, source=source), rules, unit, prefix)
-
-    return study.source.extend(schema, study.roles.names, prepare)
+    rules, schema = (
+        Cutoffs(leverage, cutoffs, level),
+        prefixed(request.columns.source, COLUMNS, prefix),
+    )
+    return RowPlan(schema, lambda assessment: _RowDiagnostics(assessment, rules, unit, prefix))
 
 
 class _RowDiagnostics(Annotator):
     """It may go to a cluster, so it holds the patterns and no frame."""
 
-    def __init__(self, run: Run, rules: Rules, unit: str, prefix: str) -> None:
-        self.tally, self.roles = run.tally, run.reader.roles
+    def __init__(self, assessment: Assessment, rules: Cutoffs, unit: str, prefix: str) -> None:
+        counted = assessment.counted
+        self.tally, self.roles = counted.tally, counted.reader.roles
         self.rules, self.unit, self.prefix = rules, unit, prefix
-        assert run.reader.audit is not None
-        self.fitted_totals = run.reader.audit.totals
+        assert counted.reader.audit is not None
+        self.fitted_totals = counted.reader.audit.totals
         self.seen: Counter[Label] = Counter()
-        self.values: Table = {}
-        for part in run.fits:
-            fit, sums = part.fit, part.sums
-            values: Table = {"pattern": np.arange(fit.design.height)}
-            if unit == "pattern":
-                values |= rules.apply(fit)
-            else:
-                cutoff = rules.leverage_cutoff(fit, sums.get("rows", sums["n"]))
-                values |= {
-                    "eta": fit.eta,
-                    "h": fit.on_all_patterns(fit.subject_leverage),
-                    "cutoff": cutoff,
-                }
-            for name, array in values.items():
-                if name not in self.values:
-                    self.values[name] = np.full(len(self.tally), np.nan)
-                self.values[name][part.rows] = array
+        fits, sums = assessment.fits, assessment.grouped.sums
+        values: Table = {"pattern": fits.groups.places()}
+        if unit == "pattern":
+            values |= rules.apply(fits)
+        else:
+            cutoff = rules.of_leverage(fits, sums.get("rows", sums["n"]))
+            values |= {"eta": fits.eta, "h": fits.subject_leverage, "cutoff": cutoff}
+        self.values = {name: assessment.grouped.on_tally(array) for name, array in values.items()}
 
     @computing()
     def columns(self, batch: Batch) -> Table:

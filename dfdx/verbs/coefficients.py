@@ -2,48 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
-from dfdx.frames.source import Schema, Table
-from dfdx.kernels.column import Label
+from dfdx.charts import estimates
+from dfdx.core.assessment import Assessment
+from dfdx.core.options import Options, require_level
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.verb import formula_verb
+from dfdx.frames.source import Schema
 from dfdx.stats.inference import wald
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-    require_level,
-)
-from dfdx.study.output import floats
-from dfdx.study.parts import FittedGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
 
 _NUMBERS = "estimate se z p_value conf_low conf_high odds_ratio odds_ratio_low odds_ratio_high"
-COLUMNS: Schema = {"term": "text", **floats(_NUMBERS), "status": "text"}
+COLUMNS: Schema = {"term": "text", **typed("float", _NUMBERS), "status": "text"}
 
 
-@verb
-def coefficients(
-    frame: Any,
-    formula: str,
-    *,
-    level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+@formula_verb(Shape(COLUMNS, "term", estimates.FOREST), needs_rows=False)
+def coefficients(request: Request, *, level: float = 0.95, **_: Unpack[Options]) -> Plan:
     """The fitted coefficients, with Wald intervals and odds ratios.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        formula: A logistic regression, such as `"y ~ a * b"`.
         level: The confidence level of the intervals.
 
     Returns:
@@ -61,12 +39,10 @@ def coefficients(
         1            age        1.04
         2  smoker[T.yes]        1.70
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context)
-    study = open_study(frame, formula, None, options)
     require_level(level)
 
-    def piece(part: FittedGroup) -> Table:
-        fit = part.fit
-        return {"term": fit.design.names, **wald(fit.estimate, fit.se, level), "status": fit.status}
+    def compute(assessment: Assessment) -> Result:
+        groups, term, estimate, se, status = assessment.estimates
+        return Result({"term": term, **wald(estimate, se, level), "status": status}, groups)
 
-    return study.for_each(COLUMNS, piece)
+    return Plan(COLUMNS, compute)

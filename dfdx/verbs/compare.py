@@ -2,62 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import product
+from typing import TypeVar, Unpack
 
 import numpy as np
 import scipy
 
-from dfdx.errors import DfdxError, listing
+from dfdx import accessor
+from dfdx.core.assessment import Assessment, assess
+from dfdx.core.options import Options
+from dfdx.core.request import formula_request
+from dfdx.core.signature import public
+from dfdx.core.table import Plan, Result, typed
+from dfdx.errors import DfdxError
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.basis import find_basis
 from dfdx.glm.fit import Fit
-from dfdx.kernels.column import Label
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.groups import Groups
 from dfdx.stats.discrimination import discrimination
 from dfdx.stats.inference import information_criteria
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-)
-from dfdx.study.output import floats
-from dfdx.study.parts import FittedGroup
-from dfdx.study.study import Study
-from dfdx.study.verb import verb
 
 COLUMNS: Schema = {
     "model": "text",
-    "n": "int",
-    "n_parameters": "int",
-    **floats("loglik aic bic auc delta_aic lr_statistic"),
+    **typed("int", "n n_parameters"),
+    **typed("float", "loglik aic bic auc delta_aic lr_statistic"),
     "lr_df": "int?",
     "lr_p_value": "float",
 }
+F = TypeVar("F")
 
 
-@verb
+@accessor.bind
+@public
 def compare(
-    frame: Any,
+    frame: F,
     formulas: str | Sequence[str] | Mapping[str, str],
     *more: str,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+    **options: Unpack[Options],
+) -> F:
     """Fit several formulas to the rows that are complete for all of them.
 
     Each is tested against the one before it, if either is nested in the other. Nesting is judged
     by what the columns span, so `age` is nested in `bs(age, df=4)`.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
         formulas: A list of formulas with one outcome, or a mapping from names to formulas.
         *more: Formulas may also be given one by one.
 
@@ -76,52 +67,53 @@ def compare(
         1  y ~ age + bs(bmi, df=4)        0.0    3.0
     """
     listed = (
-        list(formulas)
-        if isinstance(formulas, Iterable) and not isinstance(formulas, str)
-        else [formulas]
+        [formulas] if isinstance(formulas, str) or not np.iterable(formulas) else list(formulas)
     )
     texts = [*(formulas.values() if isinstance(formulas, Mapping) else listed), *more]
-    names = [str(name) for name in (*listed, *more)]
+    names = np.array([str(name) for name in (*listed, *more)], object)
     if not texts:
         raise DfdxError("Give at least one formula to compare.")
-    study = Study(
-        frame, texts[0], None, Options(by, event, trials, freq, offset, missing, method, context)
-    )
-    parsed = [study.parse(text) for text in texts]
-    if len(outcomes := dict.fromkeys(formula.outcome for formula in parsed)) > 1:
-        raise DfdxError(f"The formulas must share one outcome, but have {listing(outcomes)}.")
-    for formula in parsed:
-        study.add_covariates(formula)
-    schema = study.with_keys(COLUMNS)
 
-    def compute() -> Table:
-        run = study.run()
-        fitted = [{part.key: part for part in run.fit_groups(formula)} for formula in parsed]
-        groups = [group for group in run.groups if all(group.key in fits for fits in fitted)]
-        pieces = [_side_by_side(names, [fits[group.key] for fits in fitted]) for group in groups]
-        return study.assemble(schema, COLUMNS, run.tally.keys, groups, pieces)
+    def compute(first: Assessment) -> Result:
+        models = [first, *assess(first.counted)[1:]]
+        common = reduce(np.intersect1d, [each.fitted.members for each in models])
+        places = [np.searchsorted(each.fitted.members, common) for each in models]
+        rows = [_summary(*pair) for pair in zip(models, places, strict=True)]
+        table = {name: np.column_stack([row[name] for row in rows]) for name in rows[0]}
+        table["delta_aic"] = table["aic"] - table["aic"].min(axis=1, keepdims=True)
+        tests = np.full((len(common), len(models), 3), np.nan)
+        for group, (i, model) in product(range(len(common)), list(enumerate(models))[1:]):
+            pair = (
+                models[i - 1].fits.alone(places[i - 1][group]),
+                model.fits.alone(places[i][group]),
+            )
+            tests[group, i] = _likelihood_ratio(*pair)
+        table |= dict(
+            zip(["lr_statistic", "lr_df", "lr_p_value"], tests.transpose(2, 0, 1), strict=True)
+        )
+        table = {name: values.ravel() for name, values in table.items()}
+        groups = Groups.of_sizes(np.full(len(common), len(models)))
+        keys = first.counted.grouped.only(common).keys
+        return Result(table | {"model": np.tile(names, len(common))}, groups, keys)
 
-    return study.deliver(schema, compute)
+    return Plan(COLUMNS, compute).deliver(formula_request(frame, texts, options))
 
 
-def _side_by_side(names: list[str], parts: list[FittedGroup]) -> Table:
-    n, fits = parts[0].fit.counts.n.sum(), [part.fit for part in parts]
-    criteria = [information_criteria(fit.state.loglik, fit.full.rank, n) for fit in fits]
-    table: Table = {name: np.array([row[name] for row in criteria]) for name in criteria[0]}
-    tests = np.array([(np.nan,) * 3, *map(_likelihood_ratio, fits, fits[1:])])
-    return table | {
-        "model": names,
-        "n": np.full(len(fits), n),
-        "auc": [discrimination(part.scores, 0.95)["auc"] for part in parts],
-        "delta_aic": table["aic"] - table["aic"].min(),
-        **dict(zip(["lr_statistic", "lr_df", "lr_p_value"], tests.T, strict=True)),
-    }
+def _summary(assessment: Assessment, groups: Array) -> Table:
+    fits, scores = assessment.fits, assessment.scores
+    table = information_criteria(fits.loglik, fits.rank, scores.subjects)
+    table |= {"n": scores.subjects, "auc": discrimination(scores, 0.95)["auc"]}
+    return {name: values[groups] for name, values in table.items()}
 
 
 def _likelihood_ratio(*pair: Fit) -> tuple[float, float, float]:
     small, large = sorted(pair, key=lambda fit: fit.full.rank)
+    both = large.design.gathered().plus(small.design.gathered())
+    offsets = [0 if fit.counts.offset is None else fit.counts.offset for fit in pair]
+    if np.any(gap := offsets[0] - offsets[1]):  # which the larger model must be able to make up
+        both = both.beside([np.asarray(gap)])
     df = large.full.rank - small.full.rank
-    if not df or find_basis(large.design.plus(small.design)).rank > large.full.rank:
+    if not df or find_basis(both).rank > large.full.rank:
         return np.nan, np.nan, np.nan
     statistic = max(2 * (large.state.loglik - small.state.loglik), 0)
     holds = not large.is_separated and not large.penalised

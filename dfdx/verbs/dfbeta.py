@@ -2,51 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from dfdx import limits
+from dfdx.charts import estimates
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
+from dfdx.core.options import Options
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape
+from dfdx.core.verb import formula_verb
 from dfdx.errors import DfdxError
 from dfdx.frames.source import Schema, Table
-from dfdx.kernels.column import Label
+from dfdx.kernels.groups import Groups
+from dfdx.kernels.logit import Binomial
 from dfdx.stats.influence import remaining_share
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-)
-from dfdx.study.parts import FittedGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
 
 COLUMNS: Schema = {"pattern": "int", "term": "text", "dfbeta": "float", "dfbetas": "float"}
 
 
-@verb
-def dfbeta(
-    frame: Any,
-    formula: str,
-    *,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+@formula_verb(Shape(COLUMNS, "pattern term", estimates.DFBETA))
+def dfbeta(request: Request, **_: Unpack[Options]) -> Plan:
     """How far does each pattern move each coefficient, by a one-step approximation?
 
     `dfbeta` is (X'VX)⁻¹ x (observed − expected) / (1 − h): the estimate with the pattern, less
     the estimate without it.
-
-    Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        formula: A logistic regression, such as `"y ~ a * b"`.
 
     Returns:
         A row for each pattern and coefficient: `pattern`, `term`, `dfbeta`, and `dfbetas`,
@@ -60,28 +42,25 @@ def dfbeta(
              pattern           term  dfbeta  dfbetas
         626      156  smoker[T.yes]    0.03     0.43
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context)
-    study = open_study(frame, formula, None, options)
+    return Plan(COLUMNS, _compute, Needs(patterns=True))
 
-    def piece(part: FittedGroup) -> Table:
-        fit = part.fit
-        height, width = fit.design.height, fit.design.width
-        if len(part.tally) * width > limits.DFBETA_ROWS:
-            raise DfdxError(
-                f"{len(part.tally):,} patterns by {width:,} coefficients are past the limit of "
-                f"{limits.DFBETA_ROWS:,} rows. Use delta_beta from patterns, or sensitivity."
-            )
-        pull = fit.moments[0] / remaining_share(fit.counts.n[fit.active] * fit.subject_leverage)
-        to_estimates = fit.working_root @ np.nan_to_num(fit.estimate_root).T
-        change = fit.on_all_patterns(
-            fit.basis.map(lambda block, at: block.times(to_estimates) * pull[at])
-        ).T
-        change[:, fit.status != "ok"] = np.nan
-        return {
-            "pattern": np.repeat(np.arange(height), width),
-            "term": np.tile(np.array(fit.design.names, object), height),
-            "dfbeta": change.ravel(),
-            "dfbetas": (change / fit.se).ravel(),
-        }
 
-    return study.for_each(COLUMNS, piece, exact=True)
+def _compute(assessment: Assessment) -> Result:
+    fits, (terms, names, _, se, _) = assessment.fits, assessment.estimates
+    groups, (n, events) = fits.groups, (fits.counts.n, fits.counts.events)
+    if groups.sizes @ terms.sizes > limits.DFBETA_ROWS:
+        raise DfdxError(
+            f"{groups.height:,} patterns by {terms.sizes.max():,} coefficients are past the limit "
+            f"of {limits.DFBETA_ROWS:,} rows. Use delta_beta from patterns, or sensitivity."
+        )
+    pull = Binomial(fits.eta, n, events).residual / remaining_share(n * fits.subject_leverage)
+    patterns = Groups.of_sizes(groups.repeat(terms.sizes))  # of the table's rows
+    change, coefficient = np.empty(patterns.height), np.empty(patterns.height, np.int32)
+    for members, rows, fit in fits.placed:
+        own = np.arange(fit.design.width)
+        at = patterns.starts[rows][..., None] + own
+        change[at] = np.moveaxis(fit.sway(), 0, -1) * pull[rows][..., None]
+        coefficient[at] = terms.starts[members, None, None] + own
+    table: Table = {"pattern": patterns.repeat(groups.places()), "term": names[coefficient]}
+    table |= {"dfbeta": change, "dfbetas": change / se[coefficient]}
+    return Result(table, Groups.of_sizes(groups.sizes * terms.sizes))

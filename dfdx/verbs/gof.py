@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
+
+import numpy as np
 
 from dfdx import limits
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
+from dfdx.core.options import Options, require_count
+from dfdx.core.recalibration import calibration_lines
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape
+from dfdx.core.verb import verb
 from dfdx.frames.source import Schema, Table
-from dfdx.kernels.column import Label
-from dfdx.stats.fit_tests import Test, hosmer_lemeshow, pattern_tests, score_tests
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-    require_count,
-)
-from dfdx.study.output import records
-from dfdx.study.parts import FittedGroup, ScoredGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
+from dfdx.glm.design import Design
+from dfdx.glm.fits import fit_groups
+from dfdx.glm.newton import Counts
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.groups import Groups
+from dfdx.kernels.logit import Binomial, logit
+from dfdx.stats.calibration import with_log_odds
+from dfdx.stats.fit_tests import cumulative, pattern_tests, spiegelhalter
+from dfdx.stats.hosmer_lemeshow import hosmer_lemeshow
+from dfdx.stats.inference import saturated_loglik
+from dfdx.stats.scores import Scores
+from dfdx.stats.verdicts import FEW_EVENTS, NOTHING_LEFT, Test, chi_square, normal
 
 COLUMNS: Schema = {
     "test": "text",
@@ -28,37 +35,11 @@ COLUMNS: Schema = {
     "p_value": "float",
     "note": "text",
 }
-_BINNED = ["hosmer_lemeshow", "hosmer_lemeshow_large"]
-_FORMULA_TESTS = [
-    "pearson",
-    "deviance",
-    *_BINNED,
-    "osius_rojek",
-    "stukel",
-    "sum_of_squares",
-    "link",
-]
-_SCORE_TESTS = [*_BINNED, "spiegelhalter", "recalibration", "cumulative"]
+_NOT_CONVERGED = "The model that this test fits did not converge."
 
 
-@verb
-def gof(
-    frame: Any,
-    y: Label,
-    p: Labels = None,
-    *,
-    bins: int = 10,
-    in_sample: bool = False,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    sampling_weights: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+@verb(Shape(COLUMNS, "test"))
+def gof(request: Request, *, bins: int = 10, in_sample: bool = False, **_: Unpack[Options]) -> Plan:
     """Test whether the model fits. A small p-value is evidence that it does not.
 
     A formula gets `pearson`, `deviance`, `hosmer_lemeshow`, `hosmer_lemeshow_large`,
@@ -66,9 +47,6 @@ def gof(
     Hosmer-Lemeshow tests, `spiegelhalter`, `recalibration` and `cumulative`.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        y: The outcome column; or, with no `p`, a formula to fit.
-        p: A column of predicted probabilities, or a list of them.
         bins: Quantile bins for the Hosmer-Lemeshow tests.
         in_sample: Whether `p` was fitted to these very rows, which costs those tests two
             degrees of freedom and makes the others void.
@@ -88,37 +66,99 @@ def gof(
         3          recalibration    0.000
         4             cumulative    0.001
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
-    study = open_study(frame, y, p, options)
     bins = require_count("bins", bins, limits.BINS)
 
-    def piece(part: FittedGroup | ScoredGroup) -> Table:
-        if isinstance(part, FittedGroup):
-            tests = _of_fit(part, bins)
+    def compute(assessment: Assessment) -> Result:
+        if assessment.formula:
+            tests = _of_fit(assessment, bins)
         else:
-            tests = _of_scores(part, bins, in_sample)
-        return records([(name, *test) for name, test in tests.items()], COLUMNS)
+            tests = _of_scores(assessment.scores, bins, in_sample)
+        groups = Groups.of_sizes(np.full(len(assessment.scores.groups), len(tests)))
+        parts = (np.column_stack(part).ravel() for part in zip(*tests.values(), strict=True))
+        table: Table = dict(zip(Test._fields, parts, strict=True))
+        return Result(table | {"test": np.tile(np.array(list(tests), object), len(groups))}, groups)
 
-    return study.for_each(COLUMNS, piece, exact=study.formula is not None)
-
-
-def _of_fit(part: FittedGroup, bins: int) -> dict[str, Test]:
-    found = pattern_tests(part.fit) | hosmer_lemeshow(part.scores, bins, fitted=True)
-    tests = {name: found[name] for name in _FORMULA_TESTS}
-    if part.fit.is_separated:
-        return {name: t.withheld("The fit has separation; see check.") for name, t in tests.items()}
-    if part.fit.penalised:
-        note = "The test assumes maximum likelihood, not Firth's method."
-        return {name: test.withheld(note) for name, test in tests.items()}
-    return tests
+    return Plan(COLUMNS, compute, Needs(patterns=bool(request.formulas)))
 
 
-def _of_scores(part: ScoredGroup, bins: int, in_sample: bool) -> dict[str, Test]:
-    if part.scores.squares is not None:
-        note = "The test does not allow for sampling weights; binned and scan do."
-        return dict.fromkeys(_SCORE_TESTS, Test(note=note))
-    unbinned = score_tests(part.scores)
-    if in_sample:
-        note = "The test needs probabilities that were not fitted to these rows."
-        unbinned = {name: test.withheld(note) for name, test in unbinned.items()}
-    return hosmer_lemeshow(part.scores, bins, fitted=in_sample) | unbinned
+def _of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
+    fits, scores = assessment.fits, assessment.scores
+    active: Array | slice = slice(None)
+    groups = fits.groups
+    if fits.is_separated.any():
+        active = np.flatnonzero(np.isfinite(fits.eta))
+        groups = groups.among(active)
+
+    def residualise(columns: Array) -> Array:
+        if isinstance(active, slice):
+            return fits.residualise(columns)
+        everywhere = np.zeros((len(columns), fits.groups.height))
+        everywhere[:, active] = columns
+        return fits.residualise(everywhere)[:, active]
+
+    counts, eta, leverage = fits.counts[active], fits.eta[active], fits.subject_leverage[active]
+    found = pattern_tests(
+        groups, counts.n, counts.events, eta, leverage, fits.active_rank, residualise
+    )
+    tests = {name: found.pop(name) for name in ("pearson", "deviance")}
+    tests |= hosmer_lemeshow(scores, bins, fitted=True) | found
+    link = _link(groups, Counts(counts.n, counts.events, eta), scores, fits.is_separated)
+    tests["link"] = link.void(tests["pearson"].df < 1, NOTHING_LEFT)
+    penalised = assessment.counted.request.method == "firth"
+    return {
+        name: test.withheld(fits.is_separated, "The fit has separation; see check.").withheld(
+            penalised, "The test assumes maximum likelihood, not Firth's method."
+        )
+        for name, test in tests.items()
+    }
+
+
+def _link(groups: Groups, counts: Counts, scores: Scores, is_separated: Array) -> Test:
+    """Pregibon's test: the Wald statistic of η² in a new fit on 1, η and η². η is the offset."""
+    assert counts.offset is not None
+    eta = counts.offset - groups.broadcast(groups.sum(counts.offset) / groups.sizes)
+    curved = (scores.groups.sizes > 2) & (groups.max(np.abs(eta)) > 1e-8)
+    wanted = curved & ((scores.alternations > 2) | is_separated)
+    fits, failures = fit_groups(Design.of(eta, eta**2), counts, groups, wanted=wanted)
+    estimate = fits.per_group(lambda fit: fit.estimate[..., 2])
+    test = normal(estimate, fits.per_group(lambda fit: fit.se[..., 2]) ** 2)
+    separates = (curved & ~wanted) | fits.is_separated
+    test = test.void(separates, "Adding the squared linear predictor separates the outcomes.")
+    test = test.void(np.isin(np.arange(len(groups)), list(failures)), _NOT_CONVERGED)
+    without, _ = fit_groups(Design.of(eta), counts, groups, wanted=test.p_value < 0.05)
+    ratio = chi_square(np.maximum(2 * (fits.loglik - without.loglik), 0), np.ones(len(groups)))
+    note = "The Wald statistic is inflated here: the likelihood ratio is not significant."
+    return test.withheld(ratio.p_value > 0.05, note)
+
+
+def _of_scores(scores: Scores, bins: int, in_sample: bool) -> dict[str, Test]:
+    n = scores.events + scores.others
+    residual, variance = scores.events - n * scores.p, n * scores.p * (1 - scores.p)
+    unbinned = {
+        "spiegelhalter": spiegelhalter(scores, residual, variance),
+        "recalibration": _recalibration(with_log_odds(scores)),
+        "cumulative": cumulative(scores.groups, residual, variance),
+    }
+    tests, few = hosmer_lemeshow(scores, bins, fitted=in_sample), scores.groups.sum(variance) < 3
+    for name, test in unbinned.items():
+        tests[name] = test.withheld(few & ~np.isnan(test.p_value), FEW_EVENTS).withheld(
+            in_sample, "The test needs probabilities that were not fitted to these rows."
+        )
+    note = "The test does not allow for sampling weights; binned and scan do."
+    return {name: test.void(scores.squares is not None, note) for name, test in tests.items()}
+
+
+def _recalibration(scores: Scores) -> Test:
+    """The likelihood-ratio test of intercept 0 and slope 1 (Cox 1958)."""
+    groups, gain = scores.groups, calibration_lines(scores).gain
+    if len(lacking := np.flatnonzero(scores.alternations < 2)):
+        # Without a finite line, the limit of the fit gives each score its own event rate.
+        own = scores.only(lacking)
+        n = own.events + own.others
+        given = Binomial(logit(own.p), n, own.events).logliks()
+        gain[lacking] = own.groups.sum(saturated_loglik(n, own.events) - given)
+    test = chi_square(np.maximum(2 * gain, 0), np.minimum(groups.sizes, 2))
+    separated = scores.alternations < np.minimum(groups.sizes, 2)
+    test = test.withheld(separated, "The probabilities separate the outcomes.")
+    test = test.void(np.isnan(gain), _NOT_CONVERGED)
+    return test.void(groups.sizes == 0, "Probabilities of 0 or 1 have no log-odds to recalibrate.")

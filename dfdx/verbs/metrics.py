@@ -2,67 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-import scipy
+from typing import Unpack
 
 from dfdx import limits
-from dfdx.frames.source import Table, Type
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
+from dfdx.core.options import Options, require_count, require_level
+from dfdx.core.recalibration import calibration_lines
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.verb import verb
+from dfdx.frames.source import Table
 from dfdx.glm.design import Design
-from dfdx.glm.solver import fit_counts
-from dfdx.kernels.column import Label
-from dfdx.stats.calibration import accuracy, calibration_line, tjur
+from dfdx.glm.fits import fit_groups
+from dfdx.stats.calibration import accuracy, tjur, with_log_odds
 from dfdx.stats.discrimination import discrimination
-from dfdx.stats.inference import information_criteria, pseudo_r_squared
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-    require_count,
-    require_level,
+from dfdx.stats.inference import information_criteria, pseudo_r_squared, saturated_loglik
+
+_SHARED = typed("int", "n observed") | typed(
+    "float", "expected oe_ratio auc auc_se auc_low auc_high"
 )
-from dfdx.study.output import floats
-from dfdx.study.parts import FittedGroup, ScoredGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
-
-_SHARED = (
-    "expected oe_ratio auc auc_se auc_low auc_high ks brier log_loss "
-    "miscalibration discrimination uncertainty ece"
-)
-_OF_SCORES = "calibration_intercept calibration_intercept_se calibration_slope calibration_slope_se"
-_OF_FIT = "loglik aic bic mcfadden nagelkerke tjur"
+_SHARED |= typed("float", "ks brier log_loss miscalibration discrimination uncertainty ece")
+_OF_SCORES = typed("float", "calibration_intercept calibration_intercept_se")
+_OF_SCORES |= typed("float", "calibration_slope calibration_slope_se")
+_OF_FIT = typed("int", "n_patterns n_parameters")
+_OF_FIT |= typed("float", "loglik aic bic mcfadden nagelkerke tjur")
 
 
-@verb
-def metrics(
-    frame: Any,
-    y: Label,
-    p: Labels = None,
-    *,
-    bins: int = 10,
-    level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    sampling_weights: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+@verb(Shape(_SHARED | _OF_SCORES | _OF_FIT))
+def metrics(request: Request, *, bins: int = 10, level: float = 0.95, **_: Unpack[Options]) -> Plan:
     """How well does the model rank, and how close are its probabilities?
 
     The Brier score equals `miscalibration` − `discrimination` + `uncertainty`.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        y: The outcome column; or, with no `p`, a formula to fit.
-        p: A column of predicted probabilities, or a list of them.
         bins: Quantile bins for `ece`, the mean absolute gap between observed and expected rates.
         level: The confidence level of DeLong's interval for the AUC.
 
@@ -81,38 +54,35 @@ def metrics(
               n    auc  brier  calibration_slope
         0  6000  0.702  0.142              1.126
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
-    study = open_study(frame, y, p, options)
     bins = require_count("bins", bins, limits.BINS)
     require_level(level)
-    count = study.count_type
-    columns: dict[Label, Type] = {"n": count, "observed": count}
-    columns |= floats(_SHARED)
-    if study.formula:
-        columns |= {"n_patterns": "int", "n_parameters": "int"}
-    columns |= floats(_OF_FIT if study.formula else _OF_SCORES)
 
-    def piece(part: FittedGroup | ScoredGroup) -> Table:
-        row = accuracy(part.scores, bins) | discrimination(part.scores, level)
-        return row | (
-            _of_fit(part) if isinstance(part, FittedGroup) else calibration_line(part.scores)
-        )
+    def compute(assessment: Assessment) -> Result:
+        scores = assessment.scores
+        more = _of_fit(assessment) if assessment.formula else _of_scores(assessment)
+        return Result(accuracy(scores, bins) | discrimination(scores, level) | more)
 
-    return study.for_each(columns, piece, exact=study.formula is not None)
+    columns = _SHARED | (_OF_FIT if request.formulas else _OF_SCORES)
+    return Plan(columns, compute, Needs(patterns=bool(request.formulas)))
 
 
-def _of_fit(part: FittedGroup) -> Table:
-    counts, loglik = part.fit.counts, part.fit.state.loglik
-    n, height = counts.n.sum(), len(counts.n)
+def _of_scores(assessment: Assessment) -> Table:
+    lines = calibration_lines(with_log_odds(assessment.scores))
+    names = ["intercept", "intercept_se", "slope", "slope_se"]
+    return {f"calibration_{name}": getattr(lines, name) for name in names}
+
+
+def _of_fit(assessment: Assessment) -> Table:
+    fits = assessment.fits
+    groups, counts, n = fits.groups, fits.counts, assessment.scores.subjects
     if counts.offset is None:
-        outcomes = np.array([counts.events.sum(), n - counts.events.sum()])
-        null_loglik = scipy.special.xlogy(outcomes, outcomes / n).sum()
+        null_loglik = saturated_loglik(n, groups.sum(counts.events))
     else:
-        null_loglik = fit_counts(Design.constant(height), counts).state.loglik
+        null_loglik = fit_groups(Design.constant(groups.height), counts, groups)[0].loglik
     return {
-        "n_patterns": height,
-        "log_loss": abs(loglik) / n,  # from the log-odds, which do not round to certainty
-        "tjur": tjur(part.scores),
-        **information_criteria(loglik, part.fit.full.rank, n),
-        **pseudo_r_squared(loglik, null_loglik, n),
+        "n_patterns": groups.sizes,
+        "log_loss": abs(fits.loglik) / n,  # from the log-odds, which do not round to certainty
+        "tjur": tjur(assessment.scores),
+        **information_criteria(fits.loglik, fits.rank, n),
+        **pseudo_r_squared(fits.loglik, null_loglik, n),
     }

@@ -3,45 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Unpack
 
-import numpy as np
+from dfdx.charts import influence
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
+from dfdx.core.flags import DIAGNOSTICS, Cutoffs, Leverage
+from dfdx.core.options import Options
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape, free_names
+from dfdx.core.verb import formula_verb
+from dfdx.frames.source import Like, Schema
 
-from dfdx.frames.source import Like, Schema, Table, Type
-from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Label
-from dfdx.progress import tracked
-from dfdx.study.diagnostics import DIAGNOSTICS, Rules
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-)
-from dfdx.study.output import free_names, stack
-from dfdx.study.parts import FittedGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
+_OWN: Schema = {"n": "int", "observed": "int", "expected": "float", **DIAGNOSTICS}
+SHAPE = Shape({"pattern": "int", **_OWN}, "pattern", influence.CHART)
 
 
-@verb
+@formula_verb(SHAPE)
 def patterns(
-    frame: Any,
-    formula: str,
+    request: Request,
     *,
-    leverage: Literal["pattern", "subject"] = "pattern",
+    leverage: Leverage = "pattern",
     cutoffs: Mapping[str, float] | None = None,
     level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+    **_: Unpack[Options],
+) -> Plan:
     """Which combinations of covariates does the model fit badly, and which ones steer it?
 
     The statistics are those of Hosmer, Lemeshow and Sturdivant (2013), chapter 5. With Pearson
@@ -49,8 +35,6 @@ def patterns(
     `delta_deviance` is d² / (1 − h) and `delta_beta` is r² h / (1 − h)².
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        formula: A logistic regression, such as `"y ~ a * b"`.
         leverage: "pattern" is the hat matrix's diagonal, with the cut-off 3k / patterns.
             "subject" divides it by the pattern's size, as R's LogisticDx does, with the
             cut-off 3k / subjects.
@@ -72,32 +56,20 @@ def patterns(
              age smoker  diabetes   n  observed
         156   68    yes     False  49        21
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context)
-    study = open_study(frame, formula, None, options)
-    rules = Rules(leverage, cutoffs, level)
-    own: Schema = {"n": "int", "observed": "int", "expected": "float", **DIAGNOSTICS}
-    statistics: Schema = {"pattern": "int", **own}
-    names = free_names(study.keys, statistics)
-    keys: list[tuple[Label, Type]] = [(free, Like(name)) for name, free in names.items()]
-    keys.insert(len(study.by), ("pattern", "int"))
-    schema: Schema = {**dict(keys), **own}
+    rules = Cutoffs(leverage, cutoffs, level)
+    names = free_names(request.keys, SHAPE.columns)
+    covariates = {free: name for name, free in names.items() if name not in request.by}
 
-    def piece(part: FittedGroup) -> Table:
-        counts = part.fit.counts
-        numbers = np.arange(len(counts.n))
-        return {
-            "pattern": numbers,
-            "n": counts.n,
-            "observed": counts.events,
-            **rules.apply(part.fit),
+    def compute(assessment: Assessment) -> Result:
+        fits, grouped = assessment.fits, assessment.grouped
+        table = rules.apply(fits)
+        table |= {
+            "pattern": fits.groups.places(),
+            "n": fits.counts.n,
+            "observed": fits.counts.events,
         }
+        table |= {f: grouped.tally.keys.pick(name, grouped.rows) for f, name in covariates.items()}
+        return Result(table, fits.groups)
 
-    def compute() -> Table:
-        run = study.run(exact=True)
-        table, _ = stack([piece(part) for part in tracked(run.fits, "groups")], statistics)
-        rows: Array | slice = slice(None)
-        if len(run.fits) < len(run.groups):
-            rows = np.r_[tuple(part.rows for part in run.fits)]
-        return table | {free: run.tally.keys.pick(name, rows) for name, free in names.items()}
-
-    return study.deliver(schema, compute)
+    columns = {free: Like(name) for free, name in covariates.items()}
+    return Plan({"pattern": "int", **columns, **_OWN}, compute, Needs(patterns=True))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+from dfdx import accessor
+from dfdx.charts import draw
 from dfdx.frames.tidy import Tidy
 
 if TYPE_CHECKING:
     import altair as alt
 
 
+@accessor.bind
 def plot(
     frame: object, kind: str | None = None, *, x: Literal["fitted", "leverage"] = "fitted"
 ) -> alt.LayerChart | alt.FacetChart | alt.ConcatChart:
@@ -35,6 +38,4 @@ def plot(
         >>> chart.title.text
         'Binned residuals by bmi'
     """
-    from dfdx.charts import draw
-
     return draw(Tidy(frame), kind, x)

@@ -2,40 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
-from dfdx.frames.source import Type
-from dfdx.kernels.column import Label
-from dfdx.stats.isotonic import reliability_curve
-from dfdx.study.options import Context, Labels, Method, Missing, Options, require_level
-from dfdx.study.output import floats
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
+from dfdx.charts import curves
+from dfdx.core.options import Options, require_level
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.verb import verb
+from dfdx.stats.reliability import reliability_curve
+
+COLUMNS = typed("float", "lower upper") | typed("int", "n observed")
+COLUMNS |= typed("float", "expected_rate calibrated band_low band_high")
 
 
-@verb
-def reliability(
-    frame: Any,
-    y: Label,
-    p: Labels = None,
-    *,
-    level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    sampling_weights: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+@verb(Shape(COLUMNS, "lower", curves.RELIABILITY))
+def reliability(request: Request, *, level: float = 0.95, **_: Unpack[Options]) -> Plan:
     """The isotonic regression of the outcome on p (Dimitriadis, Gneiting and Jordan 2021).
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        y: The outcome column; or, with no `p`, a formula to fit.
-        p: A column of predicted probabilities, or a list of them.
         level: The share of a calibrated model's curves that the band holds at each point.
 
     Returns:
@@ -50,10 +34,5 @@ def reliability(
         >>> steps["calibrated"].is_monotonic_increasing, int(steps["n"].sum())
         (True, 6000)
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
-    study = open_study(frame, y, p, options)
     require_level(level)
-    count = study.count_type
-    columns: dict[Label, Type] = {"lower": "float", "upper": "float", "n": count, "observed": count}
-    columns |= floats("expected_rate calibrated band_low band_high")
-    return study.for_each(columns, lambda part: reliability_curve(part.scores, level))
+    return Plan(COLUMNS, lambda assessment: Result(*reliability_curve(assessment.scores, level)))

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Unpack
 
-from dfdx import limits
+import numpy as np
+
+from dfdx import accessor, limits
+from dfdx.core.assessment import Assessment, assess
+from dfdx.core.columns import ColumnLike, ColumnsLike
+from dfdx.core.counted import Counted, Needs, group_labels
+from dfdx.core.flags import Cutoffs, Leverage
+from dfdx.core.options import Options
+from dfdx.core.request import open_request
+from dfdx.core.signature import public
+from dfdx.core.table import Plan
 from dfdx.errors import DfdxError
-from dfdx.kernels.column import Label
+from dfdx.frames.tidy import caption
+from dfdx.kernels.computing import computing
 from dfdx.reporting.document import Report
 from dfdx.reporting.evidence import Settings
-from dfdx.study.diagnostics import Rules
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-)
-from dfdx.study.study import open_study
-from dfdx.study.verb import documented
 from dfdx.verbs.binned import binned
 from dfdx.verbs.check import check
 from dfdx.verbs.coefficients import coefficients
@@ -28,39 +29,29 @@ from dfdx.verbs.metrics import metrics
 from dfdx.verbs.patterns import patterns
 from dfdx.verbs.reliability import reliability
 from dfdx.verbs.roc import roc
-from dfdx.verbs.scan import scan, scanned_columns
+from dfdx.verbs.scan import scan
 
 
-@documented
+@accessor.bind
+@public
 def report(
     frame: object,
-    y: Label,
-    p: Labels = None,
+    y: ColumnLike,
+    p: ColumnsLike = None,
     *,
     title: str = "Model assessment",
     bins: int | None = None,
-    columns: Labels = None,
+    columns: ColumnsLike = None,
     pairs: bool = False,
     in_sample: bool = False,
-    leverage: Literal["pattern", "subject"] = "pattern",
+    leverage: Leverage = "pattern",
     cutoffs: Mapping[str, float] | None = None,
     level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    sampling_weights: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
+    **options: Unpack[Options],
 ) -> Report:
     """Run every check on one fit, and write up what they show.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        y: The outcome column; or, with no `p`, a formula to fit.
-        p: A column of predicted probabilities, or a list of them.
         title: The page's heading.
         bins: As in `binned`.
         columns: As in `scan`.
@@ -86,41 +77,54 @@ def report(
         [caution] The misfit depends on age.
         [note] The AUC is 0.70 (95% CI 0.69 to 0.72).
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context, sampling_weights)
-    study = open_study(frame, y, p, options)
-    rules = Rules(leverage, cutoffs, level)
-    scanned_columns(study, columns)  # so that they are read in the same pass
-    run = study.fix(most_groups=limits.FACETS)
-    if not run.parts:
-        raise DfdxError("The frame has no complete rows to report on. Check its missing values.")
-    study.eager = True
-    tables: dict[str, Any] = {}
-    if study.formula:
-        tables["check"] = check(study, str(y))
-        tables["coefficients"] = coefficients(study, str(y), level=level)
-        tables["patterns"] = patterns(
-            study, str(y), leverage=leverage, cutoffs=cutoffs, level=level
-        )
-    tables |= {
-        "gof": gof(study, y, p, in_sample=in_sample),
-        "metrics": metrics(study, y, p, level=level),
-        "roc": roc(study, y, p),
-        "reliability": reliability(study, y, p, level=level),
-        "binned": binned(study, y, p, bins=bins, level=level),
-        "scan": scan(study, y, p, columns=columns, pairs=pairs, level=level),
+    request, rules = open_request(frame, y, p, options), Cutoffs(leverage, cutoffs, level)
+    plans: dict[str, Plan] = {}
+    if request.formulas:
+        plans["check"] = check.plan(request)
+        plans["coefficients"] = coefficients.plan(request, level=level)
+        plans["patterns"] = patterns.plan(request, leverage=leverage, cutoffs=cutoffs, level=level)
+    plans |= {
+        "gof": gof.plan(request, in_sample=in_sample),
+        "metrics": metrics.plan(request, level=level),
+        "roc": roc.plan(request),
+        "reliability": reliability.plan(request, level=level),
+        "binned": binned.plan(request, bins=bins, level=level),
+        "scan": scan.plan(request, columns=columns, pairs=pairs, level=level),
     }
-    audit = run.reader.audit
+    counted = Counted(request, Needs(bool(request.formulas), plans["scan"].needs.columns))
+    assessments, tables, keys = assess(counted), {}, {}
+    with computing():
+        if (groups := len(counted.grouped.groups)) > limits.FACETS:
+            raise DfdxError(
+                f"by= makes {groups:,} groups, past the limit of {limits.FACETS}. "
+                "Filter the frame, or use metrics and binned, which have no such limit."
+            )
+        for name, plan in plans.items():
+            schema = plan.schema(request)
+            tables[name] = counted.source.build(schema, plan.table(request, assessments))
+            keys[name] = [key for key in schema if key not in plan.columns]
+        unassessed = _unassessed(assessments[0])
+    audit = counted.reader.audit
     settings = Settings(
-        outcome=str(study.roles.outcome),
-        formula=study.formula.text if study.formula else None,
-        models=[str(model) for model in study.models],
+        outcome=str(request.roles.outcome),
+        formula=request.formulas[0].text if request.formulas else None,
+        models=[str(model) for model in request.models],
         level=level,
-        cutoffs=rules.cutoffs,
+        cutoffs=rules.values,
         by_subject=rules.by_subject,
-        firth=method == "firth",
-        weighted=sampling_weights is not None,
+        firth=request.method == "firth",
+        weighted=request.roles.weights is not None,
         pairs=pairs,
         in_sample=in_sample,
         left_out=audit.missing_rows() if audit and audit.missing else None,
+        unassessed=unassessed,
     )
-    return Report(tables, settings, title)
+    return Report(tables, keys, settings, title)
+
+
+def _unassessed(assessment: Assessment) -> dict[str, str]:
+    """The caption of each group that has no result, and the reason."""
+    every, _, reasons = assessment.every_group()
+    by, rows = assessment.grouped.by, np.array(sorted(reasons), int)
+    keys = group_labels(every.keys, by, rows)
+    return {caption(by, key): reasons[row] for key, row in zip(keys, rows, strict=True)}

@@ -4,64 +4,49 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Unpack
 
 import numpy as np
 
 from dfdx import limits
+from dfdx.charts import estimates
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
+from dfdx.core.flags import Cutoffs, Leverage
+from dfdx.core.options import Options, require_count
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.verb import formula_verb
 from dfdx.errors import DfdxError, listing, warn
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.fit import Fit, null_vectors
 from dfdx.glm.solver import fit_counts
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Label
+from dfdx.kernels.groups import Groups
 from dfdx.progress import tracked
 from dfdx.stats.influence import pattern_residuals
-from dfdx.study.diagnostics import Rules
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-    require_count,
-)
-from dfdx.study.output import floats, stack
-from dfdx.study.parts import FittedGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
 
 _NUMBERS = "estimate estimate_without change percent_change deviance_drop"
-COLUMNS: Schema = {"pattern": "int?", "term": "text", **floats(_NUMBERS)}
+COLUMNS: Schema = {"pattern": "int?", "term": "text", **typed("float", _NUMBERS)}
 
 
-@verb
+@formula_verb(Shape(COLUMNS, "pattern term", estimates.SENSITIVITY))
 def sensitivity(
-    frame: Any,
-    formula: str,
+    request: Request,
     *,
     patterns: Iterable[int] | None = None,
     max_refits: int = 50,
-    leverage: Literal["pattern", "subject"] = "pattern",
+    leverage: Leverage = "pattern",
     cutoffs: Mapping[str, float] | None = None,
     level: float = 0.95,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+    **_: Unpack[Options],
+) -> Plan:
     """Refit without each flagged pattern, and without all of them together.
 
     Knots, centring and baselines stay those of the full data, so that a coefficient means the
     same in every refit. One that the remaining rows do not determine is null.
 
     Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        formula: A logistic regression, such as `"y ~ a * b"`.
         patterns: Pattern numbers to leave out, instead of the flagged ones.
         max_refits: The most flagged patterns that get a refit of their own, taken by falling
             `delta_beta`. The joint refit leaves out all of them.
@@ -85,30 +70,33 @@ def sensitivity(
         58  smoker[T.yes]      0.56              0.54
         59       diabetes      0.81              0.80
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context)
-    study = open_study(frame, formula, None, options)
-    rules = Rules(leverage, cutoffs, level)
+    rules = Cutoffs(leverage, cutoffs, level)
     max_refits = require_count("max_refits", max_refits, limits.REFITS)
     given = None if patterns is None else _pattern_numbers(patterns)
-    grouped = bool(study.by)
 
-    def piece(part: FittedGroup) -> Table:
-        fit = part.fit
-        if given is None:
-            together, singly = _flagged(fit, rules, max_refits)
-        else:
-            together = singly = given[given < fit.design.height]
-            if len(together) < len(given) and not grouped:
-                raise DfdxError(
-                    f"There is no pattern {given[-1]}: they run from 0 to {fit.design.height - 1}."
+    def compute(assessment: Assessment) -> Result:
+        fits, tables, sizes = assessment.fits, [], []
+        flags = rules.apply(fits) if given is None else {}
+        for group in tracked(range(len(fits.groups)), "groups"):
+            fit, at = fits.alone(group), fits.groups.items(group)
+            if given is None:
+                together, singly = _flagged(
+                    flags["flagged"][at], flags["delta_beta"][at], max_refits
                 )
-        refits = [(number, np.array([number])) for number in singly]
-        refits += [(np.nan, together)] if len(together) else []
-        deviance = _deviance(fit)
-        pieces = [_refit(fit, deviance, *refit) for refit in tracked(refits, "refits")]
-        return stack(pieces, COLUMNS)[0]
+            else:
+                together = singly = given[given < fit.design.height]
+                if len(together) < len(given) and not request.by:
+                    last = fit.design.height - 1
+                    raise DfdxError(f"There is no pattern {given[-1]}: they run from 0 to {last}.")
+            refits = [(number, np.array([number])) for number in singly]
+            refits += [(np.nan, together)] if len(together) else []
+            deviance = _deviance(fit)
+            tables += [_refit(fit, deviance, *refit) for refit in tracked(refits, "refits")]
+            sizes.append(len(refits) * fit.design.width)
+        table = {name: np.concatenate([[], *(each[name] for each in tables)]) for name in COLUMNS}
+        return Result(table, Groups.of_sizes(sizes))
 
-    return study.for_each(COLUMNS, piece, exact=True)
+    return Plan(COLUMNS, compute, Needs(patterns=True))
 
 
 def _pattern_numbers(patterns: Any) -> Array:
@@ -122,16 +110,15 @@ def _pattern_numbers(patterns: Any) -> Array:
     return np.unique(np.array(listed, np.int64))
 
 
-def _flagged(fit: Fit, rules: Rules, most: int) -> tuple[Array, Array]:
+def _flagged(is_flagged: Array, delta_beta: Array, most: int) -> tuple[Array, Array]:
     """All the flagged patterns, and the most influential of them."""
-    table = rules.apply(fit)
-    flagged = np.flatnonzero(table["flagged"])
+    flagged = np.flatnonzero(is_flagged)
     if len(flagged) > most:
         warn(
             f"Of {len(flagged):,} flagged patterns, the {most:,} most influential get a refit of "
             "their own. Raise max_refits=, or choose with patterns=."
         )
-    order = np.argsort(-table["delta_beta"][flagged].round(12), kind="stable")
+    order = np.argsort(-delta_beta[flagged].round(12), kind="stable")
     return flagged, np.sort(flagged[order[:most]])
 
 
@@ -152,7 +139,7 @@ def _refit(fit: Fit, deviance: float, label: float, left_out: Array) -> Table:
     change = without - fit.estimate
     return {
         "pattern": np.full(len(change), label),
-        "term": fit.design.names,
+        "term": np.array(fit.design.names, object),
         "estimate": fit.estimate,
         "estimate_without": without,
         "change": change,

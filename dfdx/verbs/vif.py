@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
+import numpy as np
+
+from dfdx.core.options import Options
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, Shape
+from dfdx.core.verb import formula_verb
 from dfdx.frames.source import Schema, Table
-from dfdx.kernels.column import Label
-from dfdx.stats.inference import term_inflation
-from dfdx.study.options import (
-    Context,
-    Labels,
-    Method,
-    Missing,
-    Options,
-)
-from dfdx.study.parts import FittedGroup
-from dfdx.study.study import open_study
-from dfdx.study.verb import verb
+from dfdx.glm.fit import Fit
+from dfdx.glm.fits import Fits
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.groups import Groups
+from dfdx.stats.inference import generalised_vif
 
 COLUMNS: Schema = {"term": "text", "df": "int", "gvif": "float", "gvif_adjusted": "float"}
 
 
-@verb
-def vif(
-    frame: Any,
-    formula: str,
-    *,
-    by: Labels = None,
-    event: object = None,
-    trials: Label = None,
-    freq: Label = None,
-    offset: Label = None,
-    missing: Missing = "drop",
-    method: Method = "mle",
-    context: Context = None,
-) -> Any:
+@formula_verb(Shape(COLUMNS, "term"))
+def vif(request: Request, **_: Unpack[Options]) -> Plan:
     """How much does collinearity inflate the variance of each term?
 
     It is the generalised factor of Fox and Monette (1992), from the covariance of the
     coefficients, as in R's `car::vif`.
-
-    Args:
-        frame: A pandas, polars, lazy, Dask or Spark frame.
-        formula: A logistic regression, such as `"y ~ a * b"`.
 
     Returns:
         A row for each term but the intercept: `term`, `df`, `gvif`, and `gvif_adjusted`, which
@@ -58,10 +41,20 @@ def vif(
         1      smoker   1  33.6            5.8
         2  age:smoker   1  33.7            5.8
     """
-    options = Options(by, event, trials, freq, offset, missing, method, context)
-    study = open_study(frame, formula, None, options)
+    terms = request.formulas[0].predictors
+    return Plan(COLUMNS, lambda assessment: inflation(assessment.fits, terms))
 
-    def piece(part: FittedGroup) -> Table:
-        return term_inflation(part.fit, part.coding.formula.predictors)
 
-    return study.for_each(COLUMNS, piece)
+def inflation(fits: Fits, terms: list[str]) -> Result:
+    number = {term: i for i, term in enumerate(terms)}
+
+    def of_fit(fit: Fit) -> Array:
+        owners = np.array([number.get(term, -1) for term in fit.design.terms], int)
+        usable = (fit.status == "ok") & (owners >= 0)
+        df, gvif = generalised_vif(fit.estimate_root[..., usable, :], owners[usable], len(terms))
+        return np.array([np.broadcast_to(df, gvif.T.shape).T, gvif])
+
+    df, gvif = fits.per_group(of_fit).swapaxes(1, 2).reshape(2, -1)
+    table: Table = {"term": np.tile(np.array(terms, object), len(fits.groups)), "df": df}
+    table |= {"gvif": gvif, "gvif_adjusted": gvif ** (0.5 / df)}
+    return Result(table, Groups.of_sizes(np.full(len(fits.groups), len(terms))))

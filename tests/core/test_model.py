@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import dfdx
-from dfdx.study import parts
+from dfdx.core import fitted
 from tests.helpers import make, quietly, read, same_table, simulate
 
 
@@ -16,7 +16,7 @@ def test_every_table_equals_the_verb_s_and_nothing_is_refitted(kind, monkeypatch
         tables = {name: read(getattr(dfdx, name)(frame, formula, by="h")) for name in names}
         on = read(dfdx.binned(frame, formula, by="h", on="x"))
     model = frame.logdx.fit(formula, by="h")
-    monkeypatch.setattr(parts, "fit_counts", lambda *_: pytest.fail("refitted"))
+    monkeypatch.setattr(fitted, "fit_groups", lambda *_: pytest.fail("refitted"))
     for name, table in tables.items():
         result = getattr(model, name)()
         assert type(result) is type(frame)
@@ -32,7 +32,7 @@ def test_methods_take_only_their_own_options():
         "cutoffs",
         "level",
     ]
-    with pytest.raises(TypeError, match="by"):
+    with pytest.raises(dfdx.DfdxError, match=r"no by=.*give it to fit"):
         model.patterns(by="g")
 
 

@@ -133,7 +133,8 @@ def test_errors_keep_their_type_and_the_driver_has_a_limit(cluster, monkeypatch)
     frame = cluster.spread(sample())
     with pytest.raises(dfdx.DfdxError, match="must have two"):
         dfdx.binned(frame, "k", "p")
-    assert dfdx.binned(cluster.spread(sample()[:0]), "y", "p").empty
+    with pytest.raises(dfdx.DfdxError, match="it is empty"):
+        dfdx.binned(cluster.spread(sample()[:0]), "y", "p")
     monkeypatch.setattr(limits, "DRIVER_VALUES", 900)
     with pytest.raises(dfdx.DfdxError, match="more than 300 distinct rows"):
         dfdx.metrics(frame, "y", "p")

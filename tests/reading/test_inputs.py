@@ -8,7 +8,7 @@ import pytest
 
 import dfdx
 from dfdx import DfdxError, DfdxWarning
-from tests.helpers import run, same_table, simulate, values
+from tests.helpers import run, simulate, values
 
 Y, P = [1, 0, 0, 1, 0, 0], [0.5, 0.25, 0.25, 0.75, 0.5, 0.125]
 
@@ -123,17 +123,22 @@ class TestMissing:
     @pytest.mark.parametrize("verb", ["binned", "gof", "metrics", "roc", "reliability", "scan"])
     def test_no_rows(self, kind, verb):
         data = simulate(9)
-        table = run(kind, data[["y", "p", "k"]][:0], verb, "y", "p", by="k")
-        assert table.empty
-        assert list(table.columns) == list(run(kind, data, verb, "y", "p", by="k").columns)
+        with pytest.raises(DfdxError, match=r"Nothing was diagnosed.*it is empty"):
+            run(kind, data[["y", "p", "k"]][:0], verb, "y", "p", by="k")
+        with pytest.raises(DfdxError, match=r"Nothing was diagnosed.*'p': 9"):
+            run(kind, data.assign(p=np.nan), verb, "y", "p")
         with pytest.raises(DfdxError, match="no complete rows"):
             run(kind, data[["y", "x"]][:0], verb, "y ~ x")
 
-    def test_a_missing_on_value_leaves_the_fit_too(self, kind):
-        data = simulate(80).assign(k=lambda d: d.k.where(d.index > 9))
-        with pytest.warns(DfdxWarning, match="10 of 80"):
-            table = run(kind, data, "binned", "y ~ x", on="k")
-        same_table(table, run(kind, data[10:], "binned", "y ~ x", on="k"))
+    @pytest.mark.parametrize("arguments", [["binned", "y", "p"], ["metrics", "y ~ p"]])
+    def test_a_group_that_loses_all_its_rows_is_named(self, kind, arguments):
+        data = simulate(90).assign(p=lambda d: d.p.where(d.g != "b"))
+        with pytest.warns(DfdxWarning) as caught:
+            table = run(kind, data, *arguments, by="g")
+        assert "No complete row, and so no result, for 1 group of 'g' ('b')" in str(
+            caught[1].message
+        )
+        assert set(table.g) == {"a", "c"}
 
 
 class TestSuspiciousText:

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logit
 
 import dfdx
-from dfdx.study import parts
+from dfdx.core import fitted
 from tests.helpers import expit, make, quietly, read, same_table, simulate
 
 F = "y ~ x + k + g"
@@ -18,8 +18,8 @@ def distorted(change, rows=20_000):
 
 
 def test_one_fit_gives_the_verbs_own_tables(kind, monkeypatch):
-    frame, fits, fit_counts = make(kind, simulate(500)), [], parts.fit_counts
-    monkeypatch.setattr(parts, "fit_counts", lambda *a: fits.append(a) or fit_counts(*a))
+    frame, fits, fit_groups = make(kind, simulate(500)), [], fitted.fit_groups
+    monkeypatch.setattr(fitted, "fit_groups", lambda *a: fits.append(a) or fit_groups(*a))
     report = frame.logdx.report(F)
     assert len(fits) == 1
     assert len(report.tables) == 9

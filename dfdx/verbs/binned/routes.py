@@ -1,79 +1,174 @@
-"""Bin a run's rows under one model, by whichever route suits the values."""
+"""Bin the rows under one model, by whichever route suits the values."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-import scipy
 
-from dfdx.counts.bins import Bins, Rule, bin_levels, bin_points, bin_rows
-from dfdx.counts.condense import survey
-from dfdx.counts.moments import Scored
+from dfdx import limits
+from dfdx.core.assessment import Assessment
+from dfdx.counts.bins import Bins, Cuts, bin_points, bin_rows
+from dfdx.counts.condense import Overview, overview, tally_values
+from dfdx.counts.grouped import Grouped
+from dfdx.counts.moments import ScoredRows
 from dfdx.counts.points import Points
+from dfdx.counts.tally import Tally, merge_tallies, tally_rows
+from dfdx.errors import DfdxError
 from dfdx.frames.labels import as_ticks
-from dfdx.frames.source import Batch
+from dfdx.frames.source import Batch, Source
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Label
 from dfdx.reading.levels import question_numbers_as_text
+from dfdx.reading.reader import Reader
 from dfdx.reading.rows import Rows
 from dfdx.reading.values import as_finite
-from dfdx.study.run import Run
+from dfdx.verbs.binned.calendar import calendar_bins, local_days
 
+T = TypeVar("T")
 Axis: TypeAlias = Literal["number", "time", "level"]
+Scorer: TypeAlias = Callable[[Rows], ScoredRows]
 
 
 class Binned(NamedTuple):
-    bins: Bins
-    keys: Batch  # the user's values of `by`, and of `on` if it has levels
-    key_rows: Array  # each bin's row in `keys`
-    example: Batch  # has a value of `on`, for its dtype
+    bins: Bins  # the centre of a level's bin is its row in `values`
+    keys: Batch  # of the groups
+    values: Batch  # of `on`, in the user's dtype
 
 
-def bin_model(run: Run, model: Label, on: Label, axis: Axis, rule: Rule) -> Binned:
-    """`model` is a column of probabilities, or None for the run's formula."""
-    if run.formula and on is None:
-        return _of_patterns(run, rule)
-    score = _scorer(run, model, None if axis == "level" else on)
-    reader = run.reader if on is None else run.reader_with({on: as_finite}, {})
+def bin_model(assessment: Assessment, source: Source, on: Label, axis: Axis, cuts: Cuts) -> Binned:
+    counted, by = assessment.counted, assessment.counted.request.by
+    if assessment.formula and on is None:
+        # Fitted values are known for each pattern, so the rows need not be read again.
+        scores = assessment.scores
+        sums = ScoredRows(scores.p, scores.events, scores.events + scores.others).moments()
+        points = Points.of_sorted(scores.groups.index, scores.p, sums)
+        return Binned(bin_points(points, cuts), assessment.keys, assessment.keys)
+    score = _scorer(assessment)
+    reader = counted.reader if on is None else counted.reader_with(source, {on: as_finite})
     if axis == "level":
-        tally, bins = bin_levels(reader, run.by, on, score)
-        rows, example = np.arange(len(tally)), tally.keys
+        found = _of_levels(reader, by, on, score)
+        if counted.is_first_warning(("numbers", on)):
+            question_numbers_as_text(found.values.column(on), "to a categorical for levels")
+        counted.review_levels([found.values.column(on)])
+    elif on is None:
+        seen = overview(reader, by, assessment.model)
+        found = Binned(bin_rows(reader, seen, score, cuts)[0], seen.groups.keys, seen.example)
     else:
-        found = survey(reader, run.by, model if on is None else on)
-        if axis == "time" and isinstance(rule, np.ndarray) and found.rows:
-            rule = as_ticks(rule, found.example.column(on))
-        bins = bin_rows(reader, found, score, rule)
-        tally, rows, example = found.groups, bins.group, found.example
-
-    if axis == "level" and on not in run.questioned:
-        question_numbers_as_text(tally.columns[on], "to a categorical for levels")
-    run.question_levels(tally.columns.values())
-    fitted = ~np.isnan(bins.sums["expected"])  # false in a group that could not be fitted
-    return Binned(bins.only(fitted), tally.keys, rows[fitted], example)
+        found = _of_values(_Present(reader, by, on, score), axis, cuts)
+    counted.review_groups(found.keys)
+    fitted = ~np.isnan(found.bins.sums["expected"])  # false in a group that could not be fitted
+    return found._replace(bins=found.bins.at(fitted))
 
 
-def _of_patterns(run: Run, rule: Rule) -> Binned:
-    """Fitted values are known for each pattern, so the rows need not be read again."""
-    scores = [part.scores for part in run.fits]
-    group = np.repeat(np.arange(len(scores)), [len(each.p) for each in scores])
-    p, events, others = np.concatenate([[s.p, s.events, s.others] for s in scores], axis=1)
-    bins = bin_points(
-        Points.of_sorted(group, p, Scored(p, events, events + others).moments()), rule
-    )
-    key_rows = np.array([part.key for part in run.fits])[bins.group]
-    return Binned(bins, run.tally.keys, key_rows, run.tally.keys)
-
-
-def _scorer(run: Run, model: Label, on: Label) -> Callable[[Rows], Scored]:
+def _scorer(assessment: Assessment) -> Scorer:
     """Gives rows their probabilities. It may go to a cluster, so it refers to no frame."""
-    tally = run.tally if run.formula else None
-    fitted = np.full(len(tally or ()), np.nan)
-    for part in run.fits if run.formula else ():
-        fitted[part.rows] = scipy.special.expit(part.fit.eta)
+    model, tally, fitted = assessment.model, None, np.empty(0)
+    if assessment.formula:
+        tally, fitted = assessment.grouped.tally, assessment.grouped.on_tally(assessment.p)
 
-    def score(rows: Rows) -> Scored:
+    def score(rows: Rows) -> ScoredRows:
         p = rows.columns[model].values if tally is None else fitted[tally.locate(rows)]
-        values = None if on is None else rows.columns[on].values
-        return Scored(p, rows.events, rows.size, rows.weight, values)
+        return ScoredRows(p, rows.events, rows.size, rows.weight)
 
     return score
+
+
+def _without_limits(group: Array, centre: Array, sums: dict[Label, Array]) -> Bins:
+    return Bins(group, np.full(len(group), np.nan), centre, np.full(len(group), np.nan), sums)
+
+
+def _of_levels(reader: Reader, by: Sequence[Label], on: Label, score: Scorer) -> Binned:
+    names = list(dict.fromkeys([*by, on]))
+
+    def checked(tally: Tally) -> Tally:
+        if len(tally) > limits.BINS and len(tally.columns[on].used_codes()) > limits.BINS:
+            raise DfdxError(
+                f"on={on!r} has more levels than the limit of {limits.BINS:,} bins. "
+                "Group them, or convert the column to numbers."
+            )
+        return tally
+
+    tally = reader.fold(
+        lambda rows: checked(tally_rows(rows, names, score(rows).moments())),
+        lambda parts: checked(merge_tallies(parts)),
+    )
+    grouped = Grouped.of(tally, by)
+    bins = _without_limits(grouped.groups.index, np.arange(len(tally)), tally.sums)
+    return Binned(bins, grouped.keys, tally.keys)
+
+
+class _Present:
+    """A reader of the rows that have `on`. Its first pass also sums the others, by group."""
+
+    def __init__(self, reader: Reader, by: Sequence[Label], on: Label, score: Scorer) -> None:
+        self.reader, self.by, self.on, self.score = reader, by, on, score
+        self.absent: Tally | None = None
+        self.rows: Rows | None = None
+
+    def fold(
+        self, kernel: Callable[[Rows], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
+        if self.rows is not None:
+            return kernel(self.rows)
+        by, on, score, is_first = self.by, self.on, self.score, self.absent is None
+
+        def run(rows: Rows) -> tuple[T, Any]:
+            absent = rows.where(_gaps(rows, on))
+            tally = tally_rows(absent, by, score(absent).moments()) if is_first else None
+            return kernel(_present(rows, on)), tally
+
+        def join(parts: list[tuple[T, Any]]) -> tuple[T, Any]:
+            results, tallies = map(list, zip(*parts, strict=True))
+            return merge(results), merge_tallies(tallies) if is_first else None
+
+        result, absent = self.reader.fold(run, join, grows)
+        self.absent = absent if is_first else self.absent
+        self.rows = self.reader.rows and _present(self.reader.rows, on)
+        return result
+
+
+def _gaps(rows: Rows, on: Label) -> Array:
+    return np.empty(0, int) if (gaps := rows.columns[on].missing) is None else np.flatnonzero(gaps)
+
+
+def _present(rows: Rows, on: Label) -> Rows:
+    return rows if (gaps := rows.columns[on].missing) is None else rows.where(np.flatnonzero(~gaps))
+
+
+def _of_values(present: _Present, axis: Axis, cuts: Cuts) -> Binned:
+    seen = overview(present, present.by, present.on)
+    absent = present.absent
+    assert absent is not None
+    parts = [(_of_present(present, seen, axis, cuts), seen.groups.keys)] if seen.rows else []
+    if not len(absent):
+        return Binned(*parts[0], seen.example)
+    last = _without_limits(np.arange(len(absent)), np.full(len(absent), np.nan), absent.sums)
+    parts.append((last, absent.keys))
+    every = merge_tallies([Tally(keys, {}) for _, keys in parts])
+    bins = [replace(bins, group=every.match(keys)[bins.group]) for bins, keys in parts]
+    return Binned(Bins.joined(bins), every.keys, seen.example)
+
+
+def _of_present(present: _Present, seen: Overview, axis: Axis, cuts: Cuts) -> Bins:
+    on, score, like = present.on, present.score, seen.example.column(present.on)
+    if axis == "time" and cuts.edges is not None:
+        cuts = replace(cuts, edges=as_ticks(cuts.edges, like))
+
+    def by_value(rows: Rows) -> ScoredRows:
+        return score(rows)._replace(on=rows.columns[on].values)
+
+    def by_day(rows: Rows) -> ScoredRows:
+        return score(rows)._replace(on=local_days(rows.columns[on]))
+
+    if "M8" not in like.tick or cuts.edges is not None or cuts.bins or cuts.uniform:
+        return bin_rows(present, seen, by_value, cuts)[0]
+    days = tally_values(present, seen, by_day)
+    calendar = calendar_bins(days, like)
+    timed = np.bincount(days.group, days.value % 1) > 0
+    if not timed.any():
+        return calendar
+    # Times of day matter where they are few, or all on one day.
+    bins, few = bin_rows(present, seen, by_value, cuts)
+    finer = timed & (few | (np.bincount(calendar.group) == 1))
+    return Bins.joined([bins.at(finer[bins.group]), calendar.at(~finer[calendar.group])])

@@ -1,20 +1,23 @@
-"""The problems that `check` looks for in one fitted group."""
+"""The problems that `check` looks for. Each finder yields them with the number of their group."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from dfdx.core.assessment import Assessment
 from dfdx.errors import counted, listing
+from dfdx.formula.cohorts import Cohort
 from dfdx.formula.factors import Categorical, Factor
 from dfdx.frames.labels import labels
-from dfdx.glm.fit import Fit, null_vectors
+from dfdx.glm.fit import null_vectors
+from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
+from dfdx.kernels.groups import Groups
 from dfdx.kernels.numbering import number_rows
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.levels import describe_similar, similar_levels
-from dfdx.stats.inference import term_inflation
-from dfdx.study.parts import FittedGroup
+from dfdx.verbs.vif import inflation
 
 _HIGH_VIF = 10
 _EVENTS_PER_COEFFICIENT = 10
@@ -27,108 +30,134 @@ class Problem(NamedTuple):
     detail: str
 
 
-def model_problems(part: FittedGroup) -> list[Problem]:
-    finders = _separation, _zero_cells, _aliased, _collinearity, _few_events, _similar_levels
-    return [problem for finder in finders for problem in finder(part)]
+Found: TypeAlias = Iterator[tuple[int, Problem]]
 
 
-def missing_problems(lost: Mapping[Label, float]) -> Iterator[Problem]:
-    for name, count in lost.items():
-        if count:
+def model_problems(assessment: Assessment) -> Found:
+    for finder in (_separation, _zero_cells, _aliased, _collinearity, _few_events, _similar_levels):
+        yield from finder(assessment)
+
+
+def missing_problems(lost: Mapping[Label, Array]) -> Found:
+    for name, counts in lost.items():
+        for group in np.flatnonzero(counts).tolist():
             detail = (
-                f"Left out {counted(count, 'row')} with no value for {name!r}. If they differ "
-                "from the others the fit is biased: impute them, or drop the column."
+                f"Left out {counted(counts[group], 'row')} with no value for {name!r}. If they "
+                "differ from the others the fit is biased: impute them, or drop the column."
             )
-            yield Problem("missing_rows", str(name), count, detail)
+            yield group, Problem("missing_rows", str(name), counts[group], detail)
 
 
-def _separation(part: FittedGroup) -> Iterator[Problem]:
-    fit = part.fit
-    subjects = fit.counts.n[np.isinf(fit.eta)].sum()
-    kind = "Complete" if subjects == fit.counts.n.sum() else "Quasi-complete"
-    for column in np.flatnonzero(fit.status == "separated").tolist():
-        name, limit = fit.design.names[column], fit.estimate[column]
-        fate = "has no defined value" if np.isnan(limit) else f"tends to {limit:+}"
-        detail = (
-            f"{kind} separation fits {counted(subjects, 'subject')} perfectly, and {name} "
-            f"{fate}. Merge sparse levels, drop the term, or use method='firth'."
-        )
-        yield Problem("separation", name, subjects, detail)
+def _separation(assessment: Assessment) -> Found:
+    for group, _, fit in assessment.fits.placed:
+        for column in np.flatnonzero(fit.status == "separated").tolist():
+            subjects = fit.counts.n[np.isinf(fit.eta)].sum()
+            kind = "Complete" if subjects == fit.counts.n.sum() else "Quasi-complete"
+            name, limit = fit.design.names[column], fit.estimate[column]
+            fate = "has no defined value" if np.isnan(limit) else f"tends to {limit:+}"
+            detail = (
+                f"{kind} separation fits {counted(subjects, 'subject')} perfectly, and {name} "
+                f"{fate}. Merge sparse levels, drop the term, or use method='firth'."
+            )
+            yield group, Problem("separation", name, subjects, detail)
 
 
-def _as_levels(name: str, factor: Factor) -> Column | None:
-    """A factor that is categorical, or a number with only the values 0 and 1."""
+def _cohorts(assessment: Assessment) -> Iterator[tuple[Cohort, Groups, Array]]:
+    """Each with its groups, and their numbers among the fitted ones, or -1."""
+    fitted, every = assessment.fitted, assessment.counted.grouped.groups
+    number = np.full(len(every), -1)
+    number[fitted.members] = np.arange(len(fitted.members))
+    for cohort in fitted.cohorts:
+        yield cohort, Groups.of_sizes(every.sizes[cohort.members]), number[cohort.members]
+
+
+def _as_levels(name: str, factor: Factor, groups: Groups) -> tuple[Column, Array]:
+    """The factor's levels, and the groups in which it has some: a number must be only 0 and 1."""
     if isinstance(factor, Categorical):
-        return Column(name, "category", factor.codes, None, factor.levels)
-    values = next(iter(factor.columns.values()))
-    binary = len(factor.columns) == 1 and ((values == 0) | (values == 1)).all()
-    return Column(name, "category", values.astype(np.int8), None, [0, 1]) if binary else None
+        column = Column(name, "category", factor.codes, None, factor.levels)
+        return column, np.ones(len(groups), bool)
+    values, *others = factor.columns.values()
+    binary = (groups.sum((values != 0) & (values != 1)) == 0) & (not others)
+    return Column(name, "category", (values == 1).view(np.int8), None, [0, 1]), binary
 
 
-def _zero_cells(part: FittedGroup) -> Iterator[Problem]:
-    counts = part.fit.counts
-    if not 0 < counts.events.sum() < counts.n.sum():
-        return
-    levels = {name: _as_levels(name, factor) for name, factor in part.factors.items()}
-    for term in part.coding.formula.terms:
-        columns = [column for name in term.factors if (column := levels[name])]
-        if not columns or len(columns) < len(term.factors):
-            continue
-        codes, examples = number_rows(columns, len(counts.n))
-        n, events = sum_by(codes, len(examples), [counts.n, counts.events])
-        for cell in np.flatnonzero((events == 0) | (events == n)):
-            where = " and ".join(f"{c.name} is {labels(c[examples[[cell]]])[0]!r}" for c in columns)
-            detail = (
-                f"Where {where}, there is no {'non-event' if events[cell] else 'event'} among "
-                f"{counted(n[cell], 'subject')}. Merge levels, or use method='firth'."
+def _zero_cells(assessment: Assessment) -> Found:
+    sums = assessment.counted.grouped.sums
+    for cohort, groups, number in _cohorts(assessment):
+        n, events = sums["n"][cohort.rows], sums["events"][cohort.rows]
+        has_both = (groups.sum(events) > 0) & (groups.sum(events) < groups.sum(n)) & (number >= 0)
+        levels = {name: _as_levels(name, factor, groups) for name, factor in cohort.factors.items()}
+        for term in assessment.counted.request.formulas[0].terms:
+            applies = np.logical_and.reduce([has_both, *(levels[name][1] for name in term.factors)])
+            if not term.factors or not applies.any():
+                continue
+            columns = [levels[name][0] for name in term.factors]
+            codes, examples = number_rows([Column("", "number", groups.index), *columns], len(n))
+            size, count = sum_by(codes, len(examples), [n, events])
+            empty = ((count == 0) | (count == size)) & applies[groups.index[examples]]
+            for cell, row in zip(np.flatnonzero(empty), examples[empty], strict=True):
+                where = " and ".join(f"{c.name} is {labels(c[row[None]])[0]!r}" for c in columns)
+                detail = (
+                    f"Where {where}, there is no {'non-event' if count[cell] else 'event'} among "
+                    f"{counted(size[cell], 'subject')}. Merge levels, or use method='firth'."
+                )
+                yield number[groups.index[row]], Problem("zero_cell", term.name, size[cell], detail)
+
+
+def _aliased(assessment: Assessment) -> Found:
+    for group, _, fit in assessment.fits.placed:
+        names, dropped = fit.design.names, fit.full.dropped
+        for place, column in enumerate(dropped):
+            vector = null_vectors(fit.full, dropped[[place]])
+            others = [names[i] for i in np.flatnonzero(vector).tolist() if i != column]
+            cause = f"is a combination of {listing(others)}" if others else "is zero in every row"
+            advice = "so it has no estimate. Drop one term, or merge levels."
+            yield (
+                group,
+                Problem("aliased", names[column], np.nan, f"{names[column]} {cause}, {advice}"),
             )
-            yield Problem("zero_cell", term.name, n[cell], detail)
+    for cohort, _, number in _cohorts(assessment):
+        for name, factor in cohort.factors.items():
+            if isinstance(factor, Categorical) and len(factor.levels) == 1:
+                detail = (
+                    f"{name} has only the level {factor.levels[0]!r}, so it has no effect. Drop it."
+                )
+                for group in number[number >= 0]:
+                    yield group, Problem("aliased", name, np.nan, detail)
 
 
-def _aliased(part: FittedGroup) -> Iterator[Problem]:
-    fit, names = part.fit, part.fit.design.names
-    for column, vector in zip(
-        fit.full.dropped, null_vectors(fit.full, fit.full.dropped).T, strict=True
-    ):
-        others = [names[i] for i in np.flatnonzero(vector).tolist() if i != column]
-        cause = f"is a combination of {listing(others)}" if others else "is zero in every row"
-        detail = f"{names[column]} {cause}, so it has no estimate. Drop one term, or merge levels."
-        yield Problem("aliased", names[column], np.nan, detail)
-    for name, factor in part.factors.items():
-        if isinstance(factor, Categorical) and len(factor.levels) == 1:
-            detail = (
-                f"{name} has only the level {factor.levels[0]!r}, so it has no effect. Drop it."
-            )
-            yield Problem("aliased", name, np.nan, detail)
-
-
-def _collinearity(part: FittedGroup) -> Iterator[Problem]:
-    table = term_inflation(part.fit, part.coding.formula.predictors)
-    for term, adjusted in zip(table["term"], table["gvif_adjusted"], strict=True):
-        if adjusted**2 > _HIGH_VIF:
-            detail = (
-                f"Other terms nearly determine {term}, which makes its standard error "
-                f"{adjusted:.1f} times as large. Drop or combine related terms; if it is part of "
-                "an interaction or a power, centre the numbers first."
-            )
-            yield Problem("collinearity", term, adjusted**2, detail)
-
-
-def _few_events(part: FittedGroup) -> Iterator[Problem]:
-    fit: Fit = part.fit
-    events, n = fit.counts.events.sum(), fit.counts.n.sum()
-    rarer, outcome = (events, "event") if 2 * events <= n else (n - events, "non-event")
-    slopes = max(fit.full.rank - (fit.design.intercept is not None), 1)
-    if rarer < _EVENTS_PER_COEFFICIENT * slopes:
+def _collinearity(assessment: Assessment) -> Found:
+    terms = assessment.counted.request.formulas[0].predictors
+    table = inflation(assessment.fits, terms).table
+    for row in np.flatnonzero(table["gvif_adjusted"] ** 2 > _HIGH_VIF).tolist():
+        term, adjusted = table["term"][row], table["gvif_adjusted"][row]
         detail = (
-            f"With {counted(rarer, outcome)} for {counted(slopes, 'coefficient')}, estimates may "
-            "be exaggerated. Use fewer terms or more data, or method='firth'."
+            f"Other terms nearly determine {term}, which makes its standard error "
+            f"{adjusted:.1f} times as large. Drop or combine related terms; if it is part of "
+            "an interaction or a power, centre the numbers first."
         )
-        yield Problem("few_events", None, rarer / slopes, detail)
+        yield row // len(terms), Problem("collinearity", term, adjusted**2, detail)
 
 
-def _similar_levels(part: FittedGroup) -> Iterator[Problem]:
-    for name in part.coding.formula.covariates:
-        column = part.column(name)
-        for words in similar_levels(column):
-            yield Problem("similar_levels", str(name), len(words), describe_similar(column, words))
+def _few_events(assessment: Assessment) -> Found:
+    fits = assessment.fits
+    events, n = fits.groups.sum(fits.counts.events), fits.groups.sum(fits.counts.n)
+    rarer = np.minimum(events, n - events)
+    slopes = np.maximum(fits.rank - fits.per_group(lambda fit: fit.design.intercept is not None), 1)
+    for group in np.flatnonzero(rarer < _EVENTS_PER_COEFFICIENT * slopes).tolist():
+        outcome = "event" if rarer[group] == events[group] else "non-event"
+        detail = (
+            f"With {counted(rarer[group], outcome)} for {counted(slopes[group], 'coefficient')}, "
+            "estimates may be exaggerated. Use fewer terms or more data, or method='firth'."
+        )
+        yield group, Problem("few_events", None, rarer[group] / slopes[group], detail)
+
+
+def _similar_levels(assessment: Assessment) -> Found:
+    grouped, covariates = assessment.grouped, assessment.counted.request.formulas[0].covariates
+    doubtful = [name for name in covariates if similar_levels(grouped.tally.columns[name])]
+    for name, column in grouped.columns(doubtful).items():
+        for group in range(len(grouped.groups)):
+            for words in similar_levels(column[grouped.groups.items(group)]):
+                detail = describe_similar(column, words)
+                yield group, Problem("similar_levels", str(name), len(words), detail)

@@ -17,7 +17,8 @@ from dfdx.kernels.arrays import Array, map_columns
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.memo import memo
 from dfdx.progress import tracked
-from dfdx.stats.cell_tests import Cells, Result, cell_scores, log_chi_square_tail
+from dfdx.stats.cell_tests import Cells, Result, log_chi_square_tail
+from dfdx.verbs.scan.cells import cell_scores
 from dfdx.verbs.scan.segments import Segments, segment
 from dfdx.verbs.scan.terms import Candidate, candidates
 

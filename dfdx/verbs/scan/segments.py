@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdx.counts.points import Quantiles
 from dfdx.frames.labels import labels
 from dfdx.kernels.arrays import Array, run_starts
 from dfdx.kernels.column import Column
 from dfdx.kernels.numbering import number_rows
+from dfdx.kernels.quantiles import Quantiles
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.values import as_numbers, parse_number
 

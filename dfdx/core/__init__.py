@@ -1,0 +1,1 @@
+"""What the verbs share: the request, the assessment that answers it, and the fitted model."""

@@ -1,0 +1,99 @@
+"""What a fit learnt, as plain data with no rows, and the predictions that follow from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import group_labels
+from dfdx.errors import DfdxError, listing
+from dfdx.formula.parse import Formula
+from dfdx.formula.spec import DesignSpec
+from dfdx.frames.labels import labels
+from dfdx.frames.source import Annotator, Batch, Table
+from dfdx.glm.predictor import LinearPredictor
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Label
+from dfdx.kernels.computing import computing
+from dfdx.kernels.logit import expit
+from dfdx.kernels.numbering import members, number_rows
+from dfdx.reading.values import as_numbers
+from dfdx.stats.inference import Estimates
+
+
+class GroupParameters(NamedTuple):
+    spec: DesignSpec
+    predictor: LinearPredictor
+    covariance: Array
+
+
+@dataclass(frozen=True)
+class Parameters:
+    formula: Formula
+    offset: Label
+    by: Sequence[Label]
+    keys: Batch  # a row for each group
+    groups: Sequence[GroupParameters]
+    estimates: Estimates
+
+    @staticmethod
+    @computing()
+    def of(assessment: Assessment) -> "Parameters":
+        assert assessment.formula is not None
+        request, fitted = assessment.counted.request, assessment.fitted
+        specs = {
+            group: cohort.spec(place)
+            for cohort in fitted.cohorts
+            for place, group in enumerate(cohort.members.tolist())
+        }
+        groups = []
+        for place, group in enumerate(fitted.members.tolist()):
+            fit = fitted.fits.alone(place)
+            groups.append(GroupParameters(specs[group], fit.predictor(), fit.estimate_covariance))
+        keys, estimates = assessment.keys, assessment.estimates
+        return Parameters(assessment.formula, request.offset, request.by, keys, groups, estimates)
+
+    @property
+    def reads(self) -> list[Label]:
+        names = [*self.by, *self.formula.covariates, self.offset]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+
+class Predictions(Annotator):
+    def __init__(self, parameters: Parameters, name: Label) -> None:
+        self.parameters, self.name = parameters, name
+        keys = group_labels(parameters.keys, parameters.by, np.arange(parameters.keys.height))
+        self.groups = dict(zip(keys, parameters.groups, strict=True))
+
+    @computing()
+    def columns(self, batch: Batch) -> Table:
+        formula, offset, by = self.parameters.formula, self.parameters.offset, self.parameters.by
+        columns = batch.columns(self.parameters.reads)
+        if offset is not None:
+            columns[offset] = as_numbers(columns[offset])
+        complete = np.ones(batch.height, bool)
+        for name in {*formula.covariates, offset} - {None, *formula.handles_missing}:
+            if (missing := columns[name].missing) is not None:
+                complete &= ~missing
+        fitted = np.full(batch.height, np.nan)
+        for key, rows in _split([columns[name] for name in by], np.flatnonzero(complete)).items():
+            if key not in self.groups:
+                raise DfdxError(
+                    f"No model was fitted for the group {listing(key)} of {listing(by)}. "
+                    "Filter those rows."
+                )
+            own = columns if len(rows) == batch.height else {n: c[rows] for n, c in columns.items()}
+            design, added = self.groups[key].spec.design(formula, own, len(rows))
+            eta = self.groups[key].predictor(design) + (0 if added is None else added)
+            fitted[rows] = expit(eta + (0 if offset is None else own[offset].values))
+        return {self.name: fitted}
+
+
+def _split(by: Sequence[Column], rows: Array) -> Mapping[tuple[object, ...], Array]:
+    if not by or not len(rows):
+        return {(): rows} if len(rows) else {}
+    codes, examples = number_rows([column[rows] for column in by], len(rows))
+    keys = zip(*(labels(column[rows[examples]]) for column in by), strict=True)
+    return dict(zip(keys, (rows[at] for at in members(codes)), strict=True))

@@ -1,0 +1,111 @@
+"""What is diagnosed, on which frame. Making a request checks names and dtypes, and reads no row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dfdx.core.columns import Columns
+from dfdx.core.options import DEFAULTS, Options
+from dfdx.errors import DfdxError, listing, require_choice
+from dfdx.formula.parse import Formula, parse_formula
+from dfdx.frames import open_source
+from dfdx.kernels.column import Label
+from dfdx.reading.rows import Decoder, Roles
+from dfdx.reading.values import as_finite, as_finite_numbers, as_probabilities
+
+
+@dataclass(frozen=True)
+class Request:
+    """Either `formulas` to fit, or `models`: columns of probabilities."""
+
+    columns: Columns
+    roles: Roles
+    by: Sequence[Label] = ()
+    formulas: Sequence[Formula] = ()
+    models: Sequence[Label] = ()
+    lists_models: bool = False  # whether a table gets the column `model`
+    offset: Label = None
+    method: str = "mle"
+    missing: str = "drop"
+
+    @property
+    def keys(self) -> list[Label]:
+        """The columns that fix a row's group and its probability."""
+        covariates = [name for formula in self.formulas for name in formula.covariates]
+        named = [*self.by, *self.models, *covariates, self.offset]
+        return [name for name in dict.fromkeys(named) if name is not None]
+
+
+def formula_request(frame: object, texts: Sequence[object], options: Options) -> Request:
+    if options.get("sampling_weights") is not None:
+        raise DfdxError(
+            "sampling_weights= needs a column of probabilities, not a formula. Fit the model "
+            "elsewhere, or correct for down-sampling with offset=."
+        )
+    columns, given = Columns(open_source(frame)), DEFAULTS | dict[str, Any](options)
+    by, counting = _shared_roles(columns, given)
+    offset = _numbers(columns, given["offset"], "offset=")
+    for text in texts:
+        if not isinstance(text, str) or "~" not in text:
+            raise DfdxError(
+                f"{listing([text])} is not a formula such as 'y ~ a + b'. Where a verb also takes "
+                "probabilities, give both columns: the outcome, then p."
+            )
+    names, reserved = columns.source.names, [*by, *counting, offset]
+    formulas = [parse_formula(str(text), names, reserved, given["context"]) for text in texts]
+    if len(outcomes := dict.fromkeys(formula.outcome for formula in formulas)) > 1:
+        raise DfdxError(f"The formulas must share one outcome, but have {listing(outcomes)}.")
+    outcome = _numbers(columns, formulas[0].outcome, "the outcome")
+    required: dict[Label, Decoder | None] = {}
+    optional: dict[Label, Decoder | None] = dict.fromkeys(by)
+    for formula in formulas:
+        for name in formula.covariates:
+            columns.source.require(name, "in the formula")
+            (optional if name in formula.handles_missing else required)[name] = as_finite
+    if offset is not None:
+        required[offset] = as_finite_numbers
+    roles = Roles(outcome, given["event"], *counting, required, optional)
+    return Request(
+        columns, roles, by, formulas, (), False, offset, given["method"], given["missing"]
+    )
+
+
+def open_request(frame: object, y: object, p: object, options: Options) -> Request:
+    """For an outcome and probabilities or, with no `p`, for the formula `y`."""
+    if p is None:
+        return formula_request(frame, [y], options)
+    columns, given = Columns(open_source(frame)), DEFAULTS | dict[str, Any](options)
+    by, counting = _shared_roles(columns, given)
+    if given["offset"] is not None or given["method"] != "mle" or given["context"] is not None:
+        raise DfdxError("offset=, method= and context= need a formula, not probabilities.")
+    if isinstance(y, str) and "~" in y and y not in columns.source.names:
+        raise DfdxError(f"{y!r} is a formula, so leave out p. Give options by name, as in by=.")
+    listed = columns.is_list(p)
+    models = [_numbers(columns, m, "probabilities") for m in columns.several(p, "probabilities")]
+    if not models or y is None:
+        raise DfdxError("Name an outcome column and at least one column of probabilities.")
+    outcome, required = _numbers(columns, y, "the outcome"), dict.fromkeys(models, as_probabilities)
+    roles = Roles(outcome, given["event"], *counting, required, dict.fromkeys(by))
+    return Request(columns, roles, by, (), models, listed, missing=given["missing"])
+
+
+def _shared_roles(
+    columns: Columns, given: dict[str, Any]
+) -> tuple[list[Label], tuple[Label, Label, Label]]:
+    """The `by` columns, and those that say how many subjects a row stands for."""
+    require_choice("missing", given["missing"], ["drop", "raise"])
+    require_choice("method", given["method"], ["mle", "firth"])
+    if given["trials"] is not None and given["event"] is not None:
+        raise DfdxError("With trials= the outcome counts events, so leave out event=.")
+    trials, freq, weights = (
+        _numbers(columns, given[name], f"{name}=")
+        for name in ("trials", "freq", "sampling_weights")
+    )
+    return columns.several(given["by"], "by="), (trials, freq, weights)
+
+
+def _numbers(columns: Columns, given: object, role: str) -> Label:
+    name = columns.one(given, role)
+    if name is not None and columns.source.kind(name) == "time":
+        raise DfdxError(f"Column {name!r} ({role}) holds dates or times. Choose another.")
+    return name

@@ -1,0 +1,74 @@
+"""Events and non-events at each distinct probability: what most statistics start from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.groups import Groups, Window
+from dfdx.kernels.memo import memo
+from dfdx.kernels.quantiles import Quantiles
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`p` rises in each group. Under sampling weights, `events` and `others` are weighted."""
+
+    groups: Groups
+    p: Array
+    events: Array
+    others: Array
+    subjects: Array  # of each group, as drawn
+    squares: Array | None = None  # Σw² of events, and of others
+
+    def at(self, items: Array | slice, groups: Groups, subjects: Array) -> "Scores":
+        squares = None if self.squares is None else self.squares[:, items]
+        counts = self.events[items], self.others[items]
+        return Scores(groups, self.p[items], *counts, subjects, squares)
+
+    def only(self, members: Array) -> "Scores":
+        groups, items = self.groups.only(members)
+        return self.at(items, groups, self.subjects[members])
+
+    def within(self, window: Window) -> tuple[Array, Array, Array]:
+        """The probabilities, events and non-events there, as floats."""
+        events, others = (
+            a[window.at].astype(float, copy=False) for a in (self.events, self.others)
+        )
+        return self.p[window.at], events, others
+
+    def totals(self, starts: Array) -> Array:
+        """A row each for the subjects, events and expected events from each start to the next."""
+
+        def work(window: Window) -> list[Array]:
+            p, events, others = self.within(window)
+            n = events + others
+            return [window.sum(n), window.sum(events), window.dot(n, p)]
+
+        return Groups(np.append(starts, len(self.p))).totals(work)
+
+    def quantile_starts(self, bins: int | Array) -> Array:
+        """Where each quantile bin begins."""
+        mass, starts = self.events + self.others, self.groups.starts
+        after_cuts = Quantiles(bins).positions(mass, starts, self.subjects) + 1
+        found = np.sort(np.concatenate([starts, after_cuts[after_cuts < len(mass)]]))
+        return found[np.diff(found, prepend=-1) > 0]
+
+    @memo
+    def alternations(self) -> Array:
+        """How often the outcome changes as p rises. A score that has both outcomes is a change.
+
+        A polynomial in the log-odds has one finite fit just if this is above its degree.
+        """
+        has_event = self.events > 0
+        mixed, groups = has_event & (self.others > 0), self.groups
+        if mixed.any():
+            # Such a change turns the sense of the scores after it.
+            pure = np.flatnonzero(~mixed)
+            has_event, groups = (
+                (has_event ^ np.logical_xor.accumulate(mixed))[pure],
+                groups.among(pure),
+            )
+        changes = np.append(False, has_event[1:] != has_event[:-1])[: groups.height]
+        changes[groups.starts[groups.sizes > 0]] = False
+        return self.groups.sum(mixed) + groups.sum(changes)

@@ -1,1 +1,0 @@
-"""What the verbs share: their options, the run through the stages, and the output table."""
