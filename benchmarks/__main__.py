@@ -1,9 +1,9 @@
-"""`python -m benchmarks [peers] [breadth] [memory]` prints the tables of docs/performance.md."""
+"""`python -m benchmarks [peers] [groups] [breadth] [memory]` prints the tables of docs/performance.md."""
 
 import importlib
 import sys
 import warnings
 
 warnings.simplefilter("ignore")
-for part in sys.argv[1:] or ["peers", "breadth", "memory"]:
+for part in sys.argv[1:] or ["peers", "groups", "breadth", "memory"]:
     importlib.import_module(f"benchmarks.{part}").main()

@@ -38,14 +38,18 @@ def continuous(rows, seed=0):
     return pl.DataFrame({f"x{i}": x[i] for i in range(20)} | {"y": y.astype(np.int64)})
 
 
+def once(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def seconds(work, budget=0.7):
     """The best of several runs, after one to warm up."""
     work()
     times = []
     while len(times) < 2 or (sum(times) < budget and len(times) < 200):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+        times.append(once(work))
     return min(times)
 
 
