@@ -28,6 +28,6 @@ nav:
   - index.md
   - Guides: [biostatistics.md, credit.md, machine-learning.md, charts.md]
   - Large data: [large-data.md, clusters.md, performance.md]
-  - Look up: [inputs.md, reference.md, glossary.md, limits.md, coming-from.md]
+  - Look up: [inputs.md, formulas.md, reference.md, glossary.md, limits.md, coming-from.md]
   - Statistics: [methods.md, leverage.md, size-and-power.md]
   - contributing.md

@@ -72,6 +72,12 @@ def contrasts(
     return [pattern.format(name=name, field=field) for field in fields], matrix
 
 
+def has_own_encoding(value: Any) -> bool:
+    """Whether formulaic would make a factor of these numbers."""
+    metadata = getattr(value, "__formulaic_metadata__", None)
+    return metadata is not None and metadata.kind.value == "categorical"
+
+
 def learn_cubic_spline(name: str, x: Array, *arguments: Any, **options: Any) -> dict[str, Any]:
     """The arguments with which `cr` or `cc` gives, for any values, the basis that it gives x."""
     state: dict[str, Any] = {}

@@ -11,7 +11,7 @@ from dfdx.errors import DfdxError
 from dfdx.formula.columns import WIDE_ROWS, build_design
 from dfdx.formula.conform import BadTermError, ColumnType
 from dfdx.formula.evaluate import States, Subjects
-from dfdx.formula.factors import Categorical, Factor, evaluate_factor
+from dfdx.formula.factors import Categorical, Factor, evaluate_factor, sum_offsets
 from dfdx.formula.parse import Formula
 from dfdx.formula.spec import DesignSpec
 from dfdx.glm.design import Design
@@ -92,6 +92,7 @@ def _together(
         name: evaluate_factor(expression, columns, formula.context, states[name], subjects)
         for name, expression in formula.expressions.items()
     }
+    offset = sum_offsets(factors, formula.offsets)
     used = {name: _used(factor, sizes) for name, factor in factors.items()}
     types, cohorts = _types(formula, columns), []
     failures: dict[int, DfdxError] = {}
@@ -108,9 +109,10 @@ def _together(
             continue
         levels = {name: f.levels for name, f in own.items() if isinstance(f, Categorical)}
         shared = DesignSpec(types, levels, {}, sparse)
+        moved = None if offset is None else offset[within]
         is_whole = len(groups) == len(patterns.bounds) - 1
         at = within if is_whole else _rows(patterns.bounds, groups[places])[0]
-        cohorts.append(Cohort(groups[places], at, design, own, None, shared, states, places))
+        cohorts.append(Cohort(groups[places], at, design, own, moved, shared, states, places))
     return cohorts, failures
 
 

@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdx import limits
-from dfdx.errors import DfdxError
+from dfdx.errors import DfdxError, listing
 from dfdx.formula import adapter
 from dfdx.formula.conform import BadTermError
-from dfdx.formula.factors import Factor, Numeric
+from dfdx.formula.factors import Factor, Numeric, is_level
 from dfdx.formula.parse import Term
 from dfdx.glm.design import Design, Entry, Lookup
 
 # Past this many levels and rows, indicator columns cost less to hold sparse.
 _WIDE_LEVELS = 24
 WIDE_ROWS = 2_000
+_MOST_CROSSED = limits.DESIGN_COLUMNS.bit_length() - 1
 
 
 class _Coded(NamedTuple):
@@ -29,6 +30,12 @@ def build_design(
     terms: Sequence[Term], factors: Mapping[str, Factor], height: int, sparse: bool
 ) -> Design:
     """With `sparse`, the indicators of a factor with many levels are held as one entry."""
+    for term in terms:  # before formulaic lists every subset of a term's factors
+        if sum(factors[name].spans_intercept for name in term.factors) > _MOST_CROSSED:
+            raise BadTermError(
+                f"The term {term.name} crosses more than {_MOST_CROSSED} factors, which is past "
+                f"the limit of {limits.DESIGN_COLUMNS:,} design columns. Cross fewer."
+            )
     spanning = frozenset(name for name, factor in factors.items() if factor.spans_intercept)
     reduced = adapter.products(tuple(term.factors for term in terms), spanning)
     structure = list(zip(terms, reduced, strict=True))
@@ -38,9 +45,15 @@ def build_design(
     }
     if (width := sum(widths.values())) > limits.DESIGN_COLUMNS:
         widest = max(widths, key=widths.__getitem__)
+        is_one_term = 10 * widths[widest] > width
+        most = (
+            f"{widths[widest]:,} of them from {widest}"
+            if is_one_term
+            else f"in {len(terms):,} terms"
+        )
         raise BadTermError(
-            f"The formula has {width:,} design columns, {widths[widest]:,} of them from "
-            f"{widest}; the limit is {limits.DESIGN_COLUMNS:,}. Merge levels or drop terms."
+            f"The formula has {width:,} design columns, {most}; the limit is "
+            f"{limits.DESIGN_COLUMNS:,}. Merge levels or drop terms."
         )
     entries: list[Entry] = []
     names: list[str] = []
@@ -48,8 +61,7 @@ def build_design(
     for term, products in structure:
         for members in products:
             coded = _multiply([_code(factors[f], cut, sparse) for f, cut in members])
-            scale = () if term.scale == 1 else (term.scale,)
-            entries += [Entry(e.column + len(names), e.parts + scale, e.shifts) for e in coded[1]]
+            entries += [e._replace(column=e.column + len(names)) for e in coded.entries]
             names += coded.names
             owners += [term.name] * len(coded.names)
     return Design(entries, names, owners, height)
@@ -65,12 +77,21 @@ def _code(factor: Factor, reduced: bool, sparse: bool) -> _Coded:
         entries = [Entry(i, (values,)) for i, (_, values) in enumerate(columns)]
         return _Coded([name for name, _ in columns], entries)
     levels = list(factor.levels)
+    if factor.baseline is not None and not is_level(factor.baseline, levels[0]):
+        raise DfdxError(
+            f"The baseline of {factor.name} is none of its levels, which are {listing(levels)}."
+        )
     if len(levels) <= reduced:
         return _Coded([], [])
     try:
         names, matrix = adapter.contrasts(factor.name, factor.contrasts, levels, reduced)
-    except (TypeError, ValueError) as error:
-        raise DfdxError(f"The contrasts of {factor.name} cannot be built: {error}") from error
+        if matrix.shape != (len(levels), len(names)):
+            raise ValueError("they need a row for each level")
+    except Exception as error:
+        raise DfdxError(
+            f"The contrasts of {factor.name} cannot be built: {str(error).rstrip('.')}. Its levels "
+            f"are {listing(levels)}. Write, say, C(x, ref={levels[0]!r}) or C(x, contr.sum)."
+        ) from error
     if sparse and len(levels) > _WIDE_LEVELS and (matrix != 0).sum(axis=1).max() == 1:
         value, column = matrix.sum(axis=1), np.abs(matrix).argmax(axis=1)
         entry = Entry(0, (Lookup(value, factor.codes),), (Lookup(column, factor.codes),))

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from dfdx.formula import functions
-from dfdx.formula.inputs import as_floats, bind_inputs
-from dfdx.formula.parse import Expression
+from dfdx.formula.code import Expression
+from dfdx.formula.inputs import LOGICAL, as_floats, bind_inputs
 from dfdx.formula.transforms import State, Transform
 from dfdx.formula.unknown import apply_unknown, learn_unknown
 from dfdx.kernels.arrays import Array
@@ -25,8 +25,9 @@ OPERATORS: dict[type, Any] = {
     **{ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos},
     **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.Invert: operator.invert},
     **{ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le},
-    **{ast.Gt: operator.gt, ast.GtE: operator.ge},
+    **{ast.BitXor: operator.xor, ast.Gt: operator.gt, ast.GtE: operator.ge},
 }
+_EDGES = ("breaks", "bins")
 # For each piece of a factor's code that learns, what it learnt in each group.
 States = dict[str, list[State]]
 
@@ -83,12 +84,12 @@ class Evaluator:
             case ast.Name(name):
                 return self.inputs[name]()
             case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
-                return OPERATORS[type(op)](self._operand(operand))
+                read = self._operand if isinstance(op, ast.Invert) else self._summand
+                return OPERATORS[type(op)](read(operand))
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
                 type(op) in OPERATORS
             ):
-                read = self._number if type(op) in (ast.Mult, ast.Pow, ast.Mod) else self._operand
-                return OPERATORS[type(op)](read(left), read(right))
+                return self._binary(type(op), left, right)
             case ast.Attribute() if (found := functions.member(node))[1] in functions.DATE_PARTS:
                 return operator.attrgetter(found[1])(self.value(found[0]))
             case ast.Call(ast.Attribute() as method) if self._reads_rows(method):
@@ -96,6 +97,19 @@ class Evaluator:
             case ast.Call(function) if not self._reads_rows(function):
                 return self._function(node, self._run(function, {}))
         return self._unknown(node)
+
+    def _binary(self, op: type, left: ast.expr, right: ast.expr) -> Any:
+        if op is ast.Pow and self._is_condition(left) and self._is_condition(right):
+            return self._number(left) != self._number(right)  # what `^` means between conditions
+        if op in (ast.Add, ast.Sub):
+            return OPERATORS[op](self._summand(left), self._summand(right))
+        read = self._number if op in (ast.Mult, ast.Div, ast.Pow, ast.Mod) else self._operand
+        return OPERATORS[op](read(left), read(right))
+
+    def _is_condition(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name) and node.id in self.columns:
+            return self.columns[node.id].kind == "boolean"
+        return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), LOGICAL)
 
     def _operand(self, node: ast.expr) -> Any:
         value = self.value(node)
@@ -105,18 +119,24 @@ class Evaluator:
             )
         return value
 
+    def _summand(self, node: ast.expr) -> Any:
+        """numpy would add two conditions as an "or"."""
+        value = self._operand(node)
+        return value.astype(float) if _kind(value) == "b" else value
+
     def _number(self, node: ast.expr) -> Any:
         """Python would repeat text where it is multiplied, and let its integers grow for ever."""
-        value = self._operand(node)
+        value = self._summand(node)
         if isinstance(value, int | str | bytes):
             return np.float64(value)
-        kind = getattr(getattr(value, "dtype", None), "kind", "")
-        return value.astype(float) if kind in ("O", "S", "U") else value
+        return value.astype(float) if _kind(value) in ("O", "S", "U") else value
 
     def _call(self, function: Any, node: ast.Call, read: Any, *first: Any) -> Any:
         """`first` stands for the first argument that was written."""
         options = {str(keyword.arg): read(keyword.value) for keyword in node.keywords}
-        return function(*first, *map(read, node.args[bool(first) :]), **options)
+        arguments = [*first, *map(read, node.args[bool(first) :])]
+        functions.require_usage(ast.unparse(node.func), function, arguments, options)
+        return function(*arguments, **options)
 
     def _method(self, node: ast.Call, owner: ast.expr, name: str) -> Any:
         arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
@@ -140,9 +160,14 @@ class Evaluator:
             # A column's own values make better labels than floats do.
             column = self.columns.get(getattr(node.args[0], "id", ""))
             return self._call(function, node, self.value, column or self.value(node.args[0]))
+        if function in (functions.cut, pd.cut):
+            edges = [*node.args[1:], *(k.value for k in node.keywords if k.arg in _EDGES)]
+            if not edges or np.ndim(self.value(edges[0])):  # or else the range is divided
+                return self._call(function, node, self.value)
         if isinstance(function, np.ufunc) and function.signature is None:
-            return self._call(function, node, self._number)
-        if function in (*functions.ELEMENTWISE.values(), *functions.NUMPY_ELEMENTWISE):
+            is_logical = function.__name__.startswith(("bitwise", "invert", "equal", "not_equal"))
+            return self._call(function, node, self._operand if is_logical else self._number)
+        if function in (*functions.ELEMENTWISE.values(), *functions.LIBRARY_ELEMENTWISE):
             return self._call(function, node, self._operand)
         return self._unknown(node)
 
@@ -163,6 +188,8 @@ class Evaluator:
                 raise ValueError("its argument is undefined or infinite in every row")
             arguments = [self.value(argument) for argument in node.args[1:]]
             options = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+            name = ast.unparse(node.func)
+            functions.require_usage(name, partial(transform.learn, n), [x, *arguments], options)
             self.states[key] = [transform.learn(n[at], x[at], *arguments, **options) for at in kept]
         x = x if is_complete else np.where(finite, x, np.nan)
         states = self.states[key]
@@ -214,6 +241,10 @@ class _TransformsAsInputs(ast.NodeTransformer):
         name = f"_transform{len(self.inputs)}"
         self.inputs[name] = self.evaluator.value(node)
         return ast.copy_location(ast.Name(name, ast.Load()), node)
+
+
+def _kind(value: Any) -> str:
+    return getattr(getattr(value, "dtype", None), "kind", "")
 
 
 def _end_to_end(parts: list[Array]) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,11 +10,11 @@ import pandas as pd
 
 from dfdx import limits
 from dfdx.errors import DfdxError, counted, listing
+from dfdx.formula.code import Expression
 from dfdx.formula.conform import BadTermError, recode, used_levels
 from dfdx.formula.evaluate import Columns, Evaluator, States, Subjects
 from dfdx.formula.functions import AsCategory
 from dfdx.formula.inputs import as_floats, as_series
-from dfdx.formula.parse import Expression
 from dfdx.frames.pandas_frame import read_series
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
@@ -33,9 +34,22 @@ class Categorical:
     levels: Sequence[Any]
     contrasts: Any = None
     spans_intercept: bool = True
+    baseline: Any = None  # which comes first, if it is among the levels
 
 
 Factor: TypeAlias = Numeric | Categorical
+
+
+def is_level(typed: Any, level: Any) -> bool:
+    """R's levels are all text, so its users write "2" for 2."""
+    return bool(typed == level) or str(typed) == str(level)
+
+
+def sum_offsets(factors: dict[str, Factor], names: Sequence[str]) -> Array | None:
+    """Takes them out of `factors`."""
+    offsets = [factors.pop(name) for name in names]
+    columns = [c for f in offsets if isinstance(f, Numeric) for c in f.columns.values()]
+    return reduce(np.add, columns) if columns else None
 
 
 def evaluate_factor(
@@ -65,6 +79,8 @@ def evaluate_factor(
         text = [column.name for column in inputs if column.kind == "text"]
         hint = f" Note that {listing(text)} holds text." if text else ""
         reason = str(error).rstrip(".")
+        if "truth value" in reason:
+            reason = "it takes a column for one value; use ifelse(test, a, b), pmax or pmin"
         raise DfdxError(f"The term {name} cannot be computed: {reason}.{hint}") from error
     if bare is not None and inputs[0].kind == "number":
         low, high = inputs[0].span
@@ -107,10 +123,15 @@ def _categorical(name: str, value: AsCategory) -> Categorical:
             f"{limits.DESIGN_COLUMNS:,} design columns. If it is an id, leave it out; "
             "if it holds numbers, convert it; otherwise merge its rare levels."
         )
-    levels = found if value.levels is None else [v for v in value.levels if v in found]
+    levels = found
+    if value.levels is not None:
+        by_text = {str(level): level for level in found} | {level: level for level in found}
+        levels = list(dict.fromkeys(by_text[v] for v in value.levels if v in by_text))
+    if value.baseline is not None:
+        levels = sorted(levels, key=lambda level: not is_level(value.baseline, level))
     if levels is not found:
         codes = recode(name, codes, found, levels)
-    return Categorical(name, codes, levels, value.contrasts, value.spans_intercept)
+    return Categorical(name, codes, levels, value.contrasts, value.spans_intercept, value.baseline)
 
 
 def _require_usable(name: str, factor: Factor, rows: int, subjects: Subjects | None) -> None:

@@ -16,7 +16,7 @@ from dfdx.frames.labels import time_series
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column
 
-_LOGICAL = ast.BitAnd | ast.BitOr | ast.BitXor | ast.Invert
+LOGICAL = ast.BitAnd | ast.BitOr | ast.BitXor | ast.Invert
 _READS_OWN_TYPE = {"astype", "between", "isin", "map", "eq", "ne", "lt", "le", "gt", "ge"}
 
 
@@ -24,7 +24,7 @@ def bind_inputs(tree: ast.expr, columns: Mapping[str, Column]) -> dict[str, Call
     """What makes the series for each name. Renames the uses that need a column's own type."""
     fills = False
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "fillna":
+        if isinstance(node, ast.Call) and called(node) == "fillna":
             fills = True
             for filler in node.args:
                 if isinstance(filler, ast.Constant) and isinstance(filler.value, bool):
@@ -44,16 +44,21 @@ def _exact_uses(tree: ast.expr) -> Iterator[ast.expr]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Compare):
             yield from (node.left, *node.comparators)
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, _LOGICAL):
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, LOGICAL):
             yield from (node.left, node.right)
-        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, _LOGICAL):
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, LOGICAL):
             yield node.operand
         elif isinstance(node, ast.Subscript):
             yield node.slice
         elif isinstance(node, ast.Attribute) and node.attr in _READS_OWN_TYPE:
             yield node.value
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) in ("where", "mask"):
+        elif isinstance(node, ast.Call) and called(node) in ("where", "mask", "hashed"):
             yield from node.args[:1]
+
+
+def called(node: ast.Call) -> str:
+    """The name of the function or the method."""
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", "")
 
 
 def as_series(column: Column, exact: bool = False, plain_text: bool = False) -> Any:

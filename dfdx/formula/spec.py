@@ -7,7 +7,7 @@ from typing import Any
 from dfdx.errors import DfdxError
 from dfdx.formula.columns import build_design
 from dfdx.formula.conform import ColumnType, conform, recode
-from dfdx.formula.factors import Categorical, Factor, evaluate_factor
+from dfdx.formula.factors import Categorical, Factor, evaluate_factor, sum_offsets
 from dfdx.formula.parse import Formula
 from dfdx.formula.transforms import State
 from dfdx.glm.design import Design
@@ -30,7 +30,8 @@ class DesignSpec:
         """New rows coded like the fitted ones, and their offset."""
         columns = {label: conform(columns[label], fitted) for label, fitted in self.types.items()}
         factors = {name: self._factor(name, formula, columns) for name in formula.expressions}
-        return build_design(formula.terms, factors, height, self.sparse), None
+        offset = sum_offsets(factors, formula.offsets)
+        return build_design(formula.terms, factors, height, self.sparse), offset
 
     def _factor(self, name: str, formula: Formula, columns: Mapping[Label, Column]) -> Factor:
         states = {code: [state] for code, state in self.states.get(name, {}).items()}

@@ -10,6 +10,10 @@ from dfdx import limits
 from dfdx.formula import adapter
 from dfdx.formula.conform import BadTermError
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.logit import logit
+
+_UNSEEN_ZERO = 1e-6
+_ROUNDING = 1e-9
 
 State = dict[str, Any]  # plain data, which is saved with a model
 
@@ -72,6 +76,24 @@ def _poly(x: Array, degree: int, constant: float = 1, steps: Any = None) -> dict
     return dict(enumerate(columns[2:] + columns[:1] * (degree - len(steps)), start=1))
 
 
+def _learn_logit(n: Array, p: Array) -> State:
+    """Exactly 0 stands for half the least score above it, which is as near as scores can tell."""
+    state = {}
+    for side, tail in (("low", p), ("high", 1 - p)):
+        half = float(tail[(tail > 0) & (tail < 1)].min(initial=1)) / 2
+        # Where no score was 0, a new one is beyond all that were seen, and no other need move.
+        seen = bool(tail.min() <= 0)
+        state[side] = [max(min(half, 0.25 if seen else _UNSEEN_ZERO), 1e-300), seen]
+    return state
+
+
+def _logit(p: Array, low: list[Any], high: list[Any]) -> Array:
+    eta = logit(p)
+    for tail, (zero, seen), sign in ((p, low, 1), (1 - p, high, -1)):
+        eta[(tail >= -_ROUNDING) & (tail <= (zero if seen else 0))] = sign * logit(zero)
+    return eta
+
+
 def _learn_bs(
     n: Array,
     x: Array,
@@ -117,7 +139,7 @@ def subjects(n: Array) -> Array:
     if n.sum() > limits.EXPANDED_SUBJECTS and n.max() > 1:
         raise BadTermError(
             f"A term needs a row for each subject, and the limit is {limits.EXPANDED_SUBJECTS:,}. "
-            "Use center(), scale(), poly() or bs(), or compute it as a column first."
+            "Use center(), scale(), poly(), rcs() or bs(), or compute it as a column first."
         )
     return np.repeat(np.arange(len(n)), np.ceil(n).astype(np.int64))
 
@@ -146,6 +168,7 @@ def require_width(columns: int) -> None:
 CENTER = Transform(_learn_center, _scale)
 SCALE = Transform(_learn_scale, _scale)
 STANDARDIZE = Transform(_learn_standardize, _scale)
+LOGIT = Transform(_learn_logit, _logit)
 POLY = Transform(_learn_poly, _poly)
 BS = Transform(_learn_bs, partial(_spline, "bs"))
 CR = Transform(partial(_learn_cubic, "cr"), partial(_spline, "cr"))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dfdx.formula import adapter
 from dfdx.formula.transforms import State, subjects
 from dfdx.kernels.arrays import Array, spread_sample
 
@@ -18,6 +19,8 @@ def learn_unknown(code: Code, inputs: Mapping[str, Any], n: Array) -> tuple[Any,
     # In two orders, since code that depends on row order has no meaning on patterns.
     for rows in (pattern, np.roll(pattern[::-1], len(pattern) // 3)):
         output = code(_at(inputs, rows))
+        if adapter.has_own_encoding(output):
+            raise ValueError("it encodes a factor of its own; give plain values to C(...) instead")
         if is_column := _length(output) == len(rows):
             example = np.empty(len(n), np.int64)
             example[rows] = np.arange(len(rows))

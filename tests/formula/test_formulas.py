@@ -15,7 +15,7 @@ FORMULAS = [
     "x * g",
     "0 + g + x",
     "g:h",
-    "x:g + 2:k",
+    "x:g + k",
     "(x + g + h) ** 2",
     "C(k) + C(g, contr.sum) * x",
     "C(g, contr.treatment(base='c')) + C(k, contr.poly)",
