@@ -39,6 +39,7 @@ class Expression:
     text: str
     code: str
     columns: Mapping[str, Label]
+    is_trusted: bool = True
 
     @property
     def bare_column(self) -> Label | None:

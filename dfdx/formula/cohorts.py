@@ -164,7 +164,7 @@ def _types(formula: Formula, columns: Mapping[Label, Column]) -> dict[Label, Col
     types: dict[Label, ColumnType] = {}
     for label, column in columns.items():
         if column.kind == "category" and label in in_code:
-            types[label] = ColumnType("category", column.levels)
+            types[label] = ColumnType("category", list(column.levels))
         else:
             kind = "text" if column.coded else column.kind
             types[label] = ColumnType(kind, (), column.tick, column.zone)

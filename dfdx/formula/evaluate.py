@@ -211,6 +211,8 @@ class Evaluator:
         key = self._key(node)
         state = {} if self.subjects else self.states[key][0]
         if "value" not in state:
+            if not self.expression.is_trusted and state.get("row_wise"):
+                raise ValueError("it would run code that dfdx does not know, without trust=True")
             finder = _TransformsAsInputs(self)
             code = partial(self._run, finder.visit(copy.deepcopy(node)))
             if self.subjects is None:

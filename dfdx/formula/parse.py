@@ -16,8 +16,11 @@ import numpy as np
 from dfdx.errors import DfdxError
 from dfdx.formula import functions
 from dfdx.formula.code import Expression, Scope
+from dfdx.formula.stored import context_from_data, context_to_data, reading_saved
 from dfdx.formula.terms import TermReader, split
+from dfdx.formula.trust import require_harmless
 from dfdx.kernels.column import Label
+from dfdx.kernels.memo import memo
 
 
 class Term(NamedTuple):
@@ -36,14 +39,56 @@ class Formula:
     expressions: Mapping[str, Expression]  # of the factors and the offsets
     offsets: tuple[str, ...]
     covariates: tuple[Label, ...]  # in the order written
-    # Covariates whose every term deals with missing values itself, so that their rows can stay.
-    handles_missing: frozenset[Label]
     context: Mapping[str, Any]  # only what the code uses
+
+    @memo
+    def handles_missing(self) -> frozenset[Label]:
+        """Covariates whose every term deals with missing values, so that their rows can stay."""
+        strict = (expression.needs_values for expression in self.expressions.values())
+        return frozenset(self.covariates).difference(*strict)
 
     @property
     def predictors(self) -> list[str]:
         """The names of the terms, but for the intercept."""
         return [term.name for term in self.terms if term.factors]
+
+    def to_data(self) -> dict[str, Any]:
+        """Part of the file format of a saved model, which every later release must open."""
+        return {
+            "text": self.text,
+            "outcome": self.outcome,
+            "terms": [list(term.factors) for term in self.terms],
+            "offsets": list(self.offsets),
+            # The code calls its columns _column0, _column1 and so on.
+            "factors": {
+                name: {"code": e.code, "columns": list(e.columns.values())}
+                for name, e in self.expressions.items()
+            },
+            "context": {name: context_to_data(value) for name, value in self.context.items()},
+        }
+
+    @staticmethod
+    @reading_saved()
+    def from_data(
+        data: Mapping[str, Any], *, trust: bool, context: Mapping[str, Any] | None = None
+    ) -> "Formula":
+        """Nothing is evaluated. Without `trust`, code that dfdx does not know is refused."""
+        names = {
+            name: context_from_data(name, saved, trust, context or {})
+            for name, saved in data["context"].items()
+        }
+        terms, offsets = tuple(Term(tuple(term)) for term in data["terms"]), tuple(data["offsets"])
+        expressions = {}
+        for name in dict.fromkeys([*(name for term in terms for name in term.factors), *offsets]):
+            saved = data["factors"][name]
+            columns = {f"_column{i}": label for i, label in enumerate(saved["columns"])}
+            expressions[name] = Expression(name, saved["code"], columns, trust)
+            if not trust:
+                require_harmless(expressions[name], names)
+        covariates = _covariates(expressions)
+        return Formula(
+            data["text"], data["outcome"], terms, expressions, offsets, covariates, names
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         context = {k: _Module(v) if inspect.ismodule(v) else v for k, v in self.context.items()}
@@ -80,21 +125,23 @@ def parse_formula(
         raise DfdxError("The formula cannot be read: its brackets nest too deeply.") from None
     expressions = {name: reader.expressions[name] for term in terms for name in term.factors}
     expressions |= reader.offsets
-    used = dict.fromkeys(label for e in expressions.values() for label in e.columns.values())
+    used = _covariates(expressions)
     if outcome in used:
         raise DfdxError(f"The outcome {outcome!r} is on both sides of the formula {text!r}.")
-    mentioned = (label for e in reader.expressions.values() for label in e.columns.values())
-    absent = dict.fromkeys(label for label in mentioned if str(label) not in scope.labels)
+    absent = [label for label in _covariates(reader.expressions) if str(label) not in scope.labels]
     return Formula(
         text,
         outcome,
         terms,
         expressions,
         tuple(reader.offsets),
-        tuple(used | absent),
-        frozenset(used).difference(*(e.needs_values for e in expressions.values())),
+        tuple(dict.fromkeys([*used, *absent])),
         _used_context(scope.context, expressions),
     )
+
+
+def _covariates(expressions: Mapping[str, Expression]) -> tuple[Label, ...]:
+    return tuple(dict.fromkeys(label for e in expressions.values() for label in e.columns.values()))
 
 
 def _used_context(context: Mapping[str, Any], expressions: Mapping[str, Expression]) -> Any:

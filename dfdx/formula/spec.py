@@ -1,5 +1,6 @@
 """What a formula learnt from one group's patterns, and how it codes new rows alike."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ from dfdx.formula.columns import build_design
 from dfdx.formula.conform import ColumnType, conform, recode
 from dfdx.formula.factors import Categorical, Factor, evaluate_factor, sum_offsets
 from dfdx.formula.parse import Formula
+from dfdx.formula.stored import reading_saved
 from dfdx.formula.transforms import State
 from dfdx.glm.design import Design
 from dfdx.kernels.arrays import Array
@@ -28,10 +30,31 @@ class DesignSpec:
         self, formula: Formula, columns: Mapping[Label, Column], height: int
     ) -> tuple[Design, Array | None]:
         """New rows coded like the fitted ones, and their offset."""
-        columns = {label: conform(columns[label], fitted) for label, fitted in self.types.items()}
+        columns = {name: conform(columns[name], self.types[name]) for name in formula.covariates}
         factors = {name: self._factor(name, formula, columns) for name in formula.expressions}
         offset = sum_offsets(factors, formula.offsets)
         return build_design(formula.terms, factors, height, self.sparse), offset
+
+    def to_data(self) -> dict[str, Any]:
+        """Part of the file format of a saved model, which every later release must open."""
+        types = [
+            {"column": label} | {field: v for field, v in found._asdict().items() if v}
+            for label, found in self.types.items()
+        ]
+        levels = {name: list(levels) for name, levels in self.levels.items()}
+        states = copy.deepcopy(self.states)
+        return {"types": types, "levels": levels, "states": states, "sparse": self.sparse}
+
+    @staticmethod
+    @reading_saved()
+    def from_data(data: Mapping[str, Any]) -> "DesignSpec":
+        types = {
+            saved["column"]: ColumnType(**{k: v for k, v in saved.items() if k != "column"})
+            for saved in data["types"]
+        }
+        levels = {name: list(levels) for name, levels in data["levels"].items()}
+        states = {name: dict(pieces) for name, pieces in data["states"].items()}
+        return DesignSpec(types, levels, states, bool(data["sparse"]))
 
     def _factor(self, name: str, formula: Formula, columns: Mapping[Label, Column]) -> Factor:
         states = {code: [state] for code, state in self.states.get(name, {}).items()}

@@ -120,7 +120,7 @@ def _learn_bs(
         "include_intercept": bool(include_intercept),
         "lower_bound": low,
         "upper_bound": high,
-        "extrapolation": extrapolation,
+        "extrapolation": str(extrapolation),
     }
 
 
@@ -130,7 +130,9 @@ def _learn_cubic(name: str, n: Array, x: Array, df: Any = None, *more: Any, **re
 
 
 def _spline(name: str, x: Array, **state: Any) -> dict[int, Array]:
-    require_width(max(len(state["knots"]) + state.get("degree", 0), 1))
+    require_width(len(state["knots"]) + 1)
+    if not 0 <= state.get("degree", 0) <= limits.SPLINE_DEGREE:
+        raise BadTermError(f"A spline's degree must lie between 0 and {limits.SPLINE_DEGREE}.")
     return dict(adapter.transform(name)(x, **state))
 
 
