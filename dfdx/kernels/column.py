@@ -118,6 +118,6 @@ def coded_column(
 def plain_spelling(value: object) -> str:
     """The text without what a reader overlooks: case, extra spaces and invisible characters."""
     text = unicodedata.normalize("NFKC", str(value))
-    if not text.isascii():
-        text = "".join(sign for sign in text if unicodedata.category(sign) != "Cf")
+    if not text.isprintable():
+        text = "".join(sign for sign in text if sign.isprintable() or sign.isspace())
     return " ".join(text.split()).casefold()

@@ -79,6 +79,7 @@ def test_composed_and_decomposed_accents_are_one_level(kind):
     assert run(kind, outcome, "metrics", "y", "p", event="décès").observed[0] == DATA.y.sum()
 
 
-def test_levels_that_differ_in_an_invisible_character_get_a_warning(kind):
+@pytest.mark.parametrize("level", ["a\u200b", "a\x1a"])
+def test_levels_that_differ_in_an_invisible_character_get_a_warning(kind, level):
     with pytest.warns(DfdxWarning, match="differ only"):
-        run(kind, DATA.replace({"b": "a\u200b"}), "coefficients", "y ~ g")
+        run(kind, DATA.replace({"b": level}), "coefficients", "y ~ g")
