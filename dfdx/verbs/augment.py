@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Literal, Unpack
 
@@ -16,9 +15,8 @@ from dfdx.core.table import RowPlan, Shape, prefixed
 from dfdx.core.verb import formula_verb
 from dfdx.errors import require_choice
 from dfdx.frames.source import Annotator, Batch, Schema, Table
-from dfdx.kernels.column import Label
 from dfdx.kernels.computing import computing
-from dfdx.reading.audit import rows_changed
+from dfdx.reading.audit import Audit, merge_audits
 
 COLUMNS: Schema = {
     "pattern": "int?",
@@ -76,9 +74,10 @@ class _RowDiagnostics(Annotator):
         counted = assessment.counted
         self.tally, self.roles = counted.tally, counted.reader.roles
         self.rules, self.unit, self.prefix = rules, unit, prefix
-        assert counted.reader.audit is not None
-        self.fitted_totals = counted.reader.audit.totals
-        self.seen: Counter[Label] = Counter()
+        if counted.source.distributed:  # its batches never meet again, to be added up
+            counted.reader.read_again()
+        is_settled = counted.source.stable or counted.source.distributed
+        self.fitted_to, self.seen = None if is_settled else counted.reader.audit, Audit()
         fits, sums = assessment.fits, assessment.grouped.sums
         values: Table = {"pattern": fits.groups.places()}
         if unit == "pattern":
@@ -90,8 +89,9 @@ class _RowDiagnostics(Annotator):
 
     @computing()
     def columns(self, batch: Batch) -> Table:
-        rows, audit = self.roles.decode(batch, whole=self.tally.origin is not None)
-        self.seen.update(audit.totals)
+        rows, audit = self.roles.decode(batch, whole=self.fitted_to is None)
+        if self.fitted_to:
+            self.seen = merge_audits([self.seen, audit])
         at = self.tally.locate(rows)
         found: Table = {name: values[at] for name, values in self.values.items()}
         if self.unit == "row":
@@ -111,8 +111,5 @@ class _RowDiagnostics(Annotator):
         return table
 
     def finish(self) -> None:
-        if any(
-            self.seen[name] != self.fitted_totals[name]
-            for name in self.seen.keys() & self.fitted_totals.keys()
-        ):
-            raise rows_changed()
+        if self.fitted_to:
+            self.seen.require_same_rows(self.fitted_to)

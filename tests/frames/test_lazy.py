@@ -159,3 +159,18 @@ def test_a_change_that_keeps_the_totals_and_the_patterns_is_seen(change):
     lazy, _ = watched([frame, frame, frame, frame.with_columns(CHANGES[change])])
     with pytest.raises(dfdx.DfdxError, match="different rows"):
         lazy.logdx.augment("y ~ k + g", freq="w").collect()
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("change", ["number", "pairing"])
+def test_a_model_s_later_tables_are_held_to_its_rows(change, streaming, request):
+    if streaming:
+        request.getfixturevalue("streams")
+    frames = [make("polars", simulate(400))]
+    model = watched(frames)[0].logdx.fit("y ~ k")
+    tables = [model.binned(on="x"), model.scan(), model.augment()]
+    assert all(table.collect().height for table in tables)
+    frames[0] = frames[0].with_columns(CHANGES[change])
+    for table in (model.binned(on="x"), model.scan(), model.augment()):
+        with pytest.raises(dfdx.DfdxError, match="different rows"):
+            table.collect()
