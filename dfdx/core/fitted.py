@@ -15,7 +15,7 @@ from dfdx.glm.newton import Counts
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 from dfdx.progress import tracked
-from dfdx.reading.levels import question_numbers_as_text
+from dfdx.reading.levels import question_numbers_as_text, refuse_stray_labels
 from dfdx.reading.values import as_numbers
 
 
@@ -34,6 +34,7 @@ def fit_formula(counted: Counted, formula: Formula) -> Fitted:
     request, grouped, columns = counted.request, counted.grouped, counted.tally.columns
     for expression in formula.expressions.values():
         if (name := expression.bare_column) is not None:
+            refuse_stray_labels(columns[name])
             question_numbers_as_text(columns[name], f"write C({name}) for levels")
     groups, sums = grouped.groups, grouped.sums
     cohorts, failures = learn(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from dfdx.core.assessment import Assessment
+from dfdx.core.columns import ColumnLike, Columns, ColumnsLike
 from dfdx.core.parameters import Parameters, Predictions
 from dfdx.core.signature import checked, own_options
 from dfdx.core.table import prefixed
@@ -45,13 +46,18 @@ class Model(Generic[F]):
     def formula(self) -> str:
         return self._assessment.counted.request.formulas[0].text
 
-    def predict(self, frame: G, *, prefix: str = "dx_") -> G:
+    def predict(
+        self, frame: G, *, prefix: str = "dx_", by: ColumnsLike = None, offset: ColumnLike = None
+    ) -> G:
         """Add the column `dx_fitted` to new rows, of any kind of frame.
 
         It is null where a covariate is missing, or where the fitted data do not determine it.
-        A level or a group that the fit has not seen is an error.
+        A level or a group that the fit has not seen is an error. `by` and `offset` give the new
+        rows' values of those options, where the fit's were computed from its own frame.
         """
-        source, parameters = open_source(frame), self._parameters
+        columns = Columns(open_source(frame))
+        parameters = self._parameters.for_frame(columns, by, offset)
+        source = columns.source
         for name in parameters.reads:
             source.require(name, "used by the model")
         schema = prefixed(source, {"fitted": "float"}, prefix)

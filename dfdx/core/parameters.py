@@ -1,12 +1,13 @@
 """What a fit learnt, as plain data with no rows, and the predictions that follow from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dfdx.core.assessment import Assessment
+from dfdx.core.columns import Columns
 from dfdx.core.counted import group_labels
 from dfdx.errors import DfdxError, listing
 from dfdx.formula.parse import Formula
@@ -54,6 +55,14 @@ class Parameters:
             groups.append(GroupParameters(specs[group], fit.predictor(), fit.estimate_covariance))
         keys, estimates = assessment.keys, assessment.estimates
         return Parameters(assessment.formula, request.offset, request.by, keys, groups, estimates)
+
+    def for_frame(self, columns: Columns, by: object, offset: object) -> "Parameters":
+        """With `by` and `offset` as columns of a new frame."""
+        new_by = columns.again(self.by, by, "by=")
+        offsets = columns.again([] if self.offset is None else [self.offset], offset, "offset=")
+        series = {new: self.keys.series[old] for old, new in zip(self.by, new_by, strict=True)}
+        keys = type(self.keys)(series, self.keys.height)
+        return replace(self, by=new_by, offset=next(iter(offsets), None), keys=keys)
 
     @property
     def reads(self) -> list[Label]:

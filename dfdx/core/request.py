@@ -64,7 +64,8 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
             (optional if name in formula.handles_missing else required)[name] = as_finite
     if offset is not None:
         required[offset] = as_finite_numbers
-    roles = Roles(outcome, given["event"], *counting, required, optional)
+    covariates = [name for formula in formulas for name in formula.covariates]
+    roles = Roles(outcome, given["event"], *counting, required, optional, covariates)
     return Request(
         columns, roles, by, formulas, (), False, offset, given["method"], given["missing"]
     )
@@ -74,7 +75,8 @@ def open_request(frame: object, y: object, p: object, options: Options) -> Reque
     """For an outcome and probabilities or, with no `p`, for the formula `y`."""
     if p is None:
         return formula_request(frame, [y], options)
-    columns, given = Columns(open_source(frame)), DEFAULTS | dict[str, Any](options)
+    given = DEFAULTS | dict[str, Any](options)
+    columns = Columns(open_source(frame), given["event"])
     by, counting = _shared_roles(columns, given)
     if given["offset"] is not None or given["method"] != "mle" or given["context"] is not None:
         raise DfdxError("offset=, method= and context= need a formula, not probabilities.")

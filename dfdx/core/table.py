@@ -10,6 +10,7 @@ from dfdx.core.assessment import Assessment, assess
 from dfdx.core.counted import Counted, Needs
 from dfdx.core.request import Request
 from dfdx.errors import DfdxError, listing
+from dfdx.frames.computed import Computed
 from dfdx.frames.source import Annotator, Batch, Like, Schema, Source, Table, Type
 from dfdx.kernels.column import Label
 from dfdx.kernels.computing import computing
@@ -114,13 +115,13 @@ def free_names(wanted: Iterable[Label], statistics: Iterable[Label]) -> dict[Lab
     """An output name for each of the user's columns. A statistic keeps its own name."""
     wanted, taken = list(wanted), set(statistics)
     names = {}
-    for name in wanted:
-        free = name
+    for name in sorted(wanted, key=lambda name: isinstance(name, Computed)):  # real ones go first
+        free = name.name if isinstance(name, Computed) else name
         while free in taken or (free != name and free in wanted):
             free = f"{free}_"
         taken.add(free)
         names[name] = free
-    return names
+    return {name: names[name] for name in wanted}
 
 
 def prefixed(source: Source, columns: Schema, prefix: str) -> Schema:

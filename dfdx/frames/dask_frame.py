@@ -1,7 +1,7 @@
 """Dask DataFrames: each partition is a pandas batch, and results merge in a tree."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +37,12 @@ class DaskSource(Source):
 
     def select(self, names: Sequence[Label]) -> Source:
         return DaskSource(self.frame[list(names)])
+
+    def assigned(self, columns: Mapping[str, Any]) -> Any:
+        return self.frame.assign(**columns) if columns else self.frame.copy()
+
+    def without(self, frame: Any, names: Sequence[Label]) -> Any:
+        return frame.drop(columns=names)
 
     def fold(
         self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True

@@ -1,8 +1,8 @@
 """polars LazyFrames: nothing runs before `collect`, and large inputs stream."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -42,6 +42,9 @@ class LazySource(Source):
         # By position, since polars reads some names as regular expressions.
         chosen = pl.nth([self.names.index(name) for name in names])
         return LazySource(self.frame.select(chosen), self._copies)
+
+    def assigned(self, columns: Mapping[str, Any]) -> pl.LazyFrame:
+        return self.frame.with_columns(**columns)
 
     def detached(self) -> "LazySource":
         return LazySource(self.frame, copies=True)

@@ -1,11 +1,12 @@
 """pandas DataFrames. Nothing here needs pyarrow unless the frame itself does."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from pandas.api import types
 
 from dfdx.errors import DfdxError
@@ -160,6 +161,28 @@ class PandasBatch(Batch):
         series = pd.Series(numbers.values)
         return series if numbers.missing is None else series.mask(numbers.missing)
 
+    def absent(self, name: Label) -> Array:
+        return self.series[name].isna().to_numpy(dtype=bool)
+
+    def to_frame(self, names: Sequence[Label]) -> pd.DataFrame:
+        columns = {name: series_for_pandas(self.series[name]) for name in names}
+        return pd.DataFrame(columns, pd.RangeIndex(self.height), copy=False)
+
+
+def series_for_pandas(values: Any) -> Any:
+    """A Series or array of either library, numbered from 0."""
+    if isinstance(values, pl.Series):
+        if isinstance(values.dtype, pl.Enum):
+            return pd.Series(pd.Categorical(values.to_list(), values.dtype.categories.to_list()))
+        if values.dtype in (pl.Boolean, pl.Date, pl.Int128) or getattr(
+            values.dtype, "time_zone", None
+        ):
+            return pd.Series(values.to_list(), dtype=None if len(values) else float)
+        return pd.Series(values.to_numpy())
+    if isinstance(values, pd.Series):
+        return pd.Series(values.array, dtype=values.dtype, copy=False)
+    return pd.Series(values, copy=False)
+
 
 def _indexable(series: Any) -> Any:
     """Arrow cannot take rows from its view types."""
@@ -214,6 +237,15 @@ class PandasSource(MemorySource):
 
     def detached(self) -> "PandasSource":
         return PandasSource(self.frame.copy())
+
+    def assigned(self, columns: Mapping[str, Any]) -> pd.DataFrame:
+        frame = self.frame.copy(deep=False)
+        for name, series in columns.items():
+            frame[name] = series.set_axis(frame.index)
+        return frame
+
+    def without(self, frame: Any, names: Sequence[Label]) -> Any:
+        return frame.drop(columns=names)
 
     def require(self, name: Label, role: str) -> Kind:
         if name not in self.names and name in self.frame.index.names:

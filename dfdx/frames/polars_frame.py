@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from dfdx.frames.pandas_frame import PandasBatch, read_series, series_for_pandas
 from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
 from dfdx.kernels.arrays import Array, map_columns
 from dfdx.kernels.column import (
@@ -101,6 +102,32 @@ class PolarsBatch(Batch):
         series = pl.Series("values", numbers.values)
         return series if numbers.missing is None else series.set(pl.Series(numbers.missing), None)
 
+    def absent(self, name: Label) -> Array:
+        series = self.series[name]
+        return (series.fill_nan(None) if series.dtype.is_float() else series).is_null().to_numpy()
+
+    def to_frame(self, names: Sequence[Label]) -> pl.DataFrame:
+        return pl.DataFrame({str(name): self.series[name] for name in names})
+
+    def to_pandas(self, names: Sequence[Label]) -> Any:
+        return PandasBatch(self.series, self.height).to_frame(names)
+
+
+def series_for_polars(values: Any) -> pl.Series:
+    """A Series or array of either library, without need of pyarrow."""
+    if isinstance(values, pl.Series):
+        return values
+    series = series_for_pandas(values)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return pl.Series(series.to_numpy())
+    if series.dtype.name == "category" or series.dtype.name.startswith(("period", "interval")):
+        column = read_series("", series)
+        if not all(isinstance(level, int | float) for level in column.levels):
+            levels = pl.Series(list(map(str, column.levels)))
+            codes = PolarsBatch.as_series(column)
+            return levels.cast(pl.Enum(levels)).gather(codes)
+    return pl.Series(series.astype(object).where(series.notna(), None).tolist(), strict=False)
+
 
 def copied(series: pl.Series) -> pl.Series:
     """polars never changes a column, but one of numbers or times may view a NumPy array."""
@@ -151,6 +178,9 @@ class PolarsSource(MemorySource):
 
     def kind(self, name: Label) -> Kind:
         return kind_of(self.whole.series[name].dtype)
+
+    def assigned(self, columns: Mapping[str, Any]) -> pl.DataFrame:
+        return self.frame.with_columns(**columns)
 
     def detached(self) -> "PolarsSource":
         return PolarsSource(copied_frame(self.frame))

@@ -54,6 +54,17 @@ class Batch(ABC):
     @abstractmethod
     def as_series(numbers: Column) -> Any: ...
 
+    @abstractmethod
+    def absent(self, name: Label) -> Array:
+        """Where the column is null or NaN."""
+
+    @abstractmethod
+    def to_frame(self, names: Sequence[Label]) -> Any:
+        """These columns as a frame of their own library."""
+
+    def to_pandas(self, names: Sequence[Label]) -> Any:
+        return self.to_frame(names)
+
     def with_numbers(self, numbers: Column) -> Self:
         """These rows, with the column of that name replaced."""
         return type(self)({**self.series, numbers.name: self.as_series(numbers)}, self.height)
@@ -76,6 +87,7 @@ class Source(ABC):
 
     names: Sequence[Label]
     distributed = False
+    stable = False  # whether it is sure to give the same rows each time it is read
     whole: Batch | None = None  # all the rows, once they are known to be in memory
 
     @abstractmethod
@@ -106,6 +118,14 @@ class Source(ABC):
     def extend(self, schema: Schema, reads: Sequence[Label], prepare: "Prepare") -> Any:
         """The frame, with more columns that are computed from `reads` a batch at a time."""
 
+    @abstractmethod
+    def assigned(self, columns: Mapping[str, Any]) -> Any:
+        """A new frame, with more columns: Series, or expressions of the frame's own library."""
+
+    def without(self, frame: Any, names: Sequence[Label]) -> Any:
+        """A frame of this kind, less these columns."""
+        return frame.drop(*names)
+
     def detached(self) -> "Source":
         """The frame as it is now, whatever the user does to theirs later."""
         return self
@@ -120,6 +140,9 @@ class Source(ABC):
             )
         if matches > 1:
             raise DfdxError(f"The frame has {matches} columns named {name!r}. Rename or drop one.")
+        return self.require_plain_values(name, role)
+
+    def require_plain_values(self, name: Label, role: str) -> Kind:
         kind = self.kind(name)
         if kind == "nested":
             raise DfdxError(
@@ -158,6 +181,7 @@ class MemorySource(Source):
     """A frame that is a single batch."""
 
     whole: Batch
+    stable = True
 
     def select(self, names: Sequence[Label]) -> Source:
         return self

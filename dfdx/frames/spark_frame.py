@@ -68,7 +68,7 @@ class SparkSource(Source):
     distributed = True
 
     def __init__(self, frame: Any) -> None:
-        self.names = frame.columns
+        self.given, self.names = frame, frame.columns
         # Spark reads a dot in a name as a field, and ignores case, so it gets stand-ins.
         self.aliases = {name: f"c{i}" for i, name in enumerate(self.names)}
         self.frame = frame.toDF(*(f"c{i}" for i in range(len(self.names))))
@@ -79,6 +79,12 @@ class SparkSource(Source):
     def select(self, names: Sequence[Label]) -> Source:
         chosen = self.frame.select([self.aliases[name] for name in names])
         return SparkSource(chosen.toDF(*names))
+
+    def only(self, name: Label) -> Any:
+        return self.given.select("`" + str(name).replace("`", "``") + "`")
+
+    def assigned(self, columns: Mapping[str, Any]) -> Any:
+        return self.given.select("*", *(column.alias(name) for name, column in columns.items()))
 
     def fold(
         self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True

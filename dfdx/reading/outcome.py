@@ -1,6 +1,6 @@
 """Which rows are events. The coding is read, never guessed."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,19 @@ def _meaning(value: object) -> Hashable:
         return number
     word = plain_spelling(value)
     return _SPELLINGS.get(word, word)
+
+
+def event_among(classes: Sequence[object], event: object) -> int | None:
+    """Which of a model's classes is the event, if that is beyond doubt."""
+    meanings = [_meaning(value) for value in classes]
+    wanted = "yes" if event is None else _meaning(event)
+    if any(set(meanings) == coding for coding in _KNOWN_CODINGS):
+        # The model may have been fitted to 0 and 1, where the frame says no and yes.
+        alike: dict[Hashable, Hashable] = {"yes": 1, "no": 0}
+        meanings, wanted = [alike.get(m, m) for m in meanings], alike.get(wanted, wanted)
+    elif event is None:
+        return None
+    return meanings.index(wanted) if wanted in meanings else None
 
 
 def read_events(column: Column, event: object, audit: Audit) -> Column:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfdx import limits
 from dfdx.errors import DfdxError, warn
-from dfdx.frames.source import Batch, MemorySource, Source
+from dfdx.frames.source import Batch, Source
 from dfdx.reading.audit import Audit, merge_audits
 from dfdx.reading.audit import rows_changed as rows_changed
 from dfdx.reading.levels import numbers_in
@@ -90,7 +90,7 @@ class Reader:
             if audit is not self.audit:
                 audit.require_same_rows(self.audit)
             return
-        if self.same_as is not None and not isinstance(self.source, MemorySource):
+        if self.same_as is not None and not self.source.stable:
             audit.require_same_rows(self.same_as)
         if self.roles.trials is None:
             verify_coding(self.roles.outcome, self.roles.event, audit.outcomes)

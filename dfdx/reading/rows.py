@@ -104,8 +104,8 @@ class Roles:
             gaps[name] = gaps.get(name, np.zeros(batch.height, bool)).copy()
             gaps[name][slice(None) if kept is None else kept] = gap
         if gaps:
-            audit.missing.update({name: int(gap.sum()) for name, gap in gaps.items()})
-            audit.totals["incomplete"] = int(reduce(np.logical_or, gaps.values()).sum())
+            audit.missing.update({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+            audit.totals["incomplete"] = int(np.count_nonzero(reduce(np.logical_or, gaps.values())))
         empty = [count == 0 for count in (size, weight) if count is not None]
         if (usable := _rows_without([*late.values(), *empty])) is not None:
             kept, events = usable if kept is None else kept[usable], events[usable]

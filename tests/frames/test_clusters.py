@@ -44,7 +44,7 @@ class Dask:
 
     def unseeded(self, frame):
         def shuffle(part):
-            return part.assign(k=np.random.default_rng().permutation(part.k))
+            return part.assign(k=np.random.default_rng().permutation(part.k.tolist()))
 
         return frame.map_partitions(shuffle)
 
@@ -157,6 +157,7 @@ def test_dask_gets_the_accessor_whichever_is_imported_first(imports):
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"99"
 
 
+@pytest.mark.slow
 def test_a_verb_feeds_another(cluster):
     data = simulate(300)
     frame = cluster.spread(data)
@@ -166,6 +167,7 @@ def test_a_verb_feeds_another(cluster):
     close(dfdx.fit(scored, "y ~ dx_fitted").metrics().auc, expected)
 
 
+@pytest.mark.slow
 def test_long_keys_dotted_names_and_an_unused_interval(cluster):
     data = simulate(90).rename(columns={"p": "pred.1"})
     data["key"] = pd.array([10**17, 10**17 + 1, None] * 30, "Int64")
@@ -198,3 +200,22 @@ def test_dask_dates_held_as_objects():
         frame = frames.from_pandas(data, npartitions=4)
         ours, expected = (f.logdx.binned("y", "p", on="day", bins=5) for f in (frame, data))
     same_table(ours, expected)
+
+
+def test_computed_columns_and_a_fitted_model(cluster):
+    from sklearn.linear_model import LogisticRegression
+
+    data = simulate(300)
+    frame, model = cluster.spread(data), LogisticRegression().fit(data[["x"]], data.y)
+    ours = dfdx.metrics(frame, frame["y"], model, by=frame["k"] > 2)
+    expected = dfdx.metrics(data, "y", model, by=data.k > 2)
+    same_table(ours.set_axis(expected.columns, axis=1), expected)
+    rows = cluster.gather(dfdx.augment(frame, "y ~ k", offset=frame["x"] / 2)).sort_values("p")
+    same_table(rows, data.logdx.augment("y ~ k", offset=data.x / 2).sort_values("p"))
+    with pytest.raises(dfdx.DfdxError, match="frame takes"):
+        dfdx.metrics(frame, "y", data.p.to_numpy())
+
+
+def test_a_frame_that_gives_other_rows_each_time_is_not_augmented(cluster):
+    with pytest.raises(dfdx.DfdxError, match="different rows"):
+        dfdx.augment(cluster.unseeded(cluster.spread(simulate(300))), "y ~ k")

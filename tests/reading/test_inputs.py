@@ -3,7 +3,6 @@
 import datetime as dt
 
 import numpy as np
-import polars as pl
 import pytest
 
 import dfdx
@@ -74,7 +73,6 @@ class TestOutcomes:
         ({"months": [1, 1, 1]}, {"by": "month"}, "Did you mean 'months'"),
         ({"day;month": [1, 1, 1]}, {"by": "month"}, "wrong separator"),
         ({"Unnamed: 2": [1, 1, 1]}, {"by": "month"}, "rows above its header"),
-        ({}, {"by": pl.col("y")}, "name of a column"),
     ],
 )
 def test_bad_columns_are_named(kind, column, options, message):

@@ -1,9 +1,11 @@
 """Cells as programs and people really write them."""
 
+import io
 import unicodedata
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import dfdx
@@ -83,3 +85,46 @@ def test_composed_and_decomposed_accents_are_one_level(kind):
 def test_levels_that_differ_in_an_invisible_character_get_a_warning(kind, level):
     with pytest.warns(DfdxWarning, match="differ only"):
         run(kind, DATA.replace({"b": level}), "coefficients", "y ~ g")
+
+
+@pytest.mark.parametrize("junk", ["#DIV/0!", "####", "?", "#VALUE!", "--", "NA"])
+def test_junk_among_numbers_is_refused(kind, junk):
+    data = DATA.assign(k=DATA.k.astype(str).replace("0", junk))
+    with pytest.raises(DfdxError, match=r"'k' holds numbers, and also.*C\(k\)"):
+        run(kind, data, "coefficients", "y ~ k")
+    with quietly():
+        assert len(run(kind, data, "coefficients", "y ~ C(k)")) == 5
+
+
+def test_levels_such_as_three_or_more_are_no_junk(kind):
+    data = DATA.assign(k=DATA.k.astype(str).replace("4", "4+"))
+    assert len(run(kind, data, "coefficients", "y ~ k")) == 5
+
+
+def test_one_labelled_value_from_stata(tmp_path):
+    DATA.to_stata(tmp_path / "a.dta", value_labels={"k": {0: "refused"}})
+    with pytest.raises(DfdxError, match=r"'refused'.*convert_categoricals=False"):
+        pd.read_stata(tmp_path / "a.dta").logdx.coefficients("y ~ k")
+
+
+@pytest.mark.parametrize("column", ["k", "x"])
+@pytest.mark.parametrize("row", [{"y": 1, "cell": " "}, {"y": None, "cell": "Total"}])
+def test_numbers_that_are_text_for_one_cell_give_the_clean_result(kind, column, row):
+    clean = DATA[["y", column]]
+    text = clean.to_csv(index=False) + f"{row['y'] or ''},{row['cell']}\n"
+    frame = (pd if kind == "pandas" else pl).read_csv(
+        io.StringIO(text), **({} if kind == "pandas" else {"infer_schema_length": None})
+    )
+    frame, formula = frame.lazy() if kind == "lazy" else frame, f"y ~ {column}"
+    with quietly():
+        same_table(read(frame.logdx.coefficients(formula)), clean.logdx.coefficients(formula))
+        close(read(frame.logdx.patterns(formula)).fitted, clean.logdx.patterns(formula).fitted)
+        fitted = [*clean.logdx.augment(formula).dx_fitted, np.nan]
+        close(read(frame.logdx.augment(formula)).dx_fitted, fitted)
+        close(read(frame.logdx.fit(formula).predict(frame.head(300))).dx_fitted, fitted[:-1])
+
+
+def test_codes_with_a_blank_stay_levels(kind):
+    data = DATA.assign(k=("0" + DATA.k.astype(str)).where(DATA.index > 0, ""))
+    with pytest.warns(DfdxWarning, match="1 of 300"):
+        assert len(run(kind, data, "coefficients", "y ~ k")) == 5

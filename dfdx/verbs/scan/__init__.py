@@ -16,6 +16,7 @@ from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape, from_records, typed
 from dfdx.core.verb import verb
 from dfdx.errors import DfdxError
+from dfdx.frames.computed import Computed, roots
 from dfdx.frames.source import Schema
 from dfdx.stats.cell_tests import holm
 from dfdx.verbs.scan.rows import searches
@@ -77,6 +78,7 @@ def scan(
     source = request.columns.source
     if columns is None:
         roles = {*request.roles.counting, *request.by, *request.models, request.offset}
+        roles |= {root for name in (request.roles.outcome, *request.models) for root in roots(name)}
         names = [name for name in dict.fromkeys(source.names) if name not in roles]
     readable = [request.columns.one(n, "columns=") for n in names if source.kind(n) != "nested"]
     if pairs and (count := len(readable) * (len(readable) - 1) // 2) > limits.SCAN_PAIRS:
@@ -101,5 +103,7 @@ def _ranked(findings: list[Finding], level: float) -> list[tuple[object, ...]]:
     for i, (column, other, result, segment, totals, suggestion) in enumerate(findings):
         test = (*result[:2], p_values[i], adjusted[i]) if result else (np.nan,) * 4
         names = str(column), None if other is None else str(other)
+        if any(isinstance(each, Computed) and each.shadows for each in (column, other)):
+            suggestion = None  # in a formula, its name would mean the real column
         rows.append((*names, *test, bool(test[3] < 1 - level), segment, *totals, suggestion))
     return rows
