@@ -154,12 +154,25 @@ class TermReader:
         if text == ".":
             return _distinct((self._name(scope.column(str(label))),) for label in self.spare)
         if re.fullmatch(r"\(_*\)", shape):
-            if _CONDITION.search(outline(text[1:-1])):
-                return self._term(scope.expression(f"I{text}"))
-            return self._sum(_summands(text[1:-1]))
-        return self._term(self.factor(text))
+            return self._bracket(text)
+        return self._term(self._factor(text))
 
-    def factor(self, text: str) -> Expression:
+    def _bracket(self, text: str) -> Terms:
+        if _CONDITION.search(outline(text[1:-1])):
+            return self._term(self.scope.expression(f"I{text}"))
+        summands = _summands(text[1:-1])
+        if ("-", "1") in summands or ("+", "0") in summands:  # here it would change nothing
+            raise _ArithmeticError(text)
+        try:
+            return self._sum(summands)
+        except _ArithmeticError:
+            if not any(_NUMBER.fullmatch(summand) for _, summand in summands):
+                raise
+        if len((found := self.scope.expression(f"I{text}")).columns) != 1:
+            raise _ArithmeticError(text)
+        return self._term(found)
+
+    def _factor(self, text: str) -> Expression:
         shape, scope = outline(text), self.scope
         if re.fullmatch("`_*`", shape):
             return scope.column(text[1:-1])
@@ -170,7 +183,7 @@ class TermReader:
         stata = re.fullmatch(r"(c|i|ib(\d+))\.(.+)", text)
         if stata and text not in scope.labels and stata[3] in scope.labels:
             baseline = f", ref={stata[2]}" if stata[2] else ""
-            return self.factor(stata[3] if stata[1] == "c" else f"C({stata[3]}{baseline})")
+            return self._factor(stata[3] if stata[1] == "c" else f"C({stata[3]}{baseline})")
         if text in scope.labels or re.fullmatch(r"[\w.]+", text):
             return scope.column(text)
         cause = f"{text} is not a term" if text else "an operator lacks a term"

@@ -33,6 +33,7 @@ MEANT = {
     "age + age**2": [age, age**2],
     "age^2 + age^-1": [age**2, 1 / age],
     "(age - 50)^2 + log(age)^2": [(age - 50) ** 2, np.log(age) ** 2],
+    "(age - 50):flag": [(age - 50) * flag],
     "(age - 1)**2": [(age - 1) ** 2],
     "(age > 55) + k/10": [age > 55, k],
     "1/age + g == 'a'": [1 / age, g == "a"],
@@ -80,7 +81,7 @@ def test_a_scaled_term_says_so():
 
 @pytest.mark.parametrize("code", ["age @ age", "np.matmul(age, age)"])
 def test_a_sum_over_rows_counts_every_subject(code):
-    table = DATA.logdx.coefficients(f"y ~ I(age / np.sqrt({code}))")
+    table = DATA.logdx.fit(f"y ~ I(age / np.sqrt({code}))").coefficients()
     close(table.estimate[1], DATA.logdx.coefficients("y ~ age").estimate[1] * np.sqrt(age @ age))
 
 
@@ -125,6 +126,7 @@ def test_the_dot_and_quoted_names(formula, terms):
         ("y ~ k/age^2", r"write I\(k/age\^2\)"),
         ("y ~ age*age", r"I\(age \*\* 2\)"),
         ("y ~ (age)**2", "mixes arithmetic"),
+        ("y ~ (k - 1):x", "mixes arithmetic"),
         ("y ~ x + 2", "mixes arithmetic"),
         ("y ~ x + (1 | g)", "cluster='g'"),
         ("y ~ x + (1 + x || g)", "cluster='g'"),
