@@ -24,6 +24,7 @@ _INDEPENDENT = 1e-5
 # A residual is noise at this share of its own column, or of the values that cancelled in it.
 _NOISE_OF_COLUMN = 1e-10
 _NOISE_OF_TERMS = 2e-14
+_MOST_ROUNDS = 50
 
 
 @dataclass
@@ -35,6 +36,12 @@ class Basis:
     recipes: Array  # unit upper triangular
     kept: Array
     norms: Array  # of the columns of X
+
+    @staticmethod
+    def of(design: Design) -> "Basis":
+        """The design's own columns."""
+        width = design.width
+        return Basis(design, np.zeros(width), np.eye(width), np.arange(width), np.ones(width))
 
     @property
     def rank(self) -> int:
@@ -109,8 +116,24 @@ class Basis:
         parts = map_blocks(lambda at: work(self.block(at), at), design.height, design.block_rows)
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
-    def gram(self) -> Array:
-        (gram,) = self.sum(lambda block, at: [block.gram(np.ones(at.stop - at.start))])
+    def conditioned(self, weights: Array, beta: Array) -> tuple["Basis", Array, Array]:
+        """Columns that are well-conditioned under these weights, `beta` on them, and their X'WX."""
+        basis, gram = self, self.gram(weights)
+        for _ in range(_MOST_ROUNDS):
+            if (correction := _residual_recipes(gram)) is None:
+                break
+            basis, beta = basis.corrected(correction), np.linalg.solve(correction, beta)
+            gram = basis.gram(weights)
+        return basis, beta, gram
+
+    def corrected(self, correction: Array) -> "Basis":
+        recipes = self.recipes.copy()
+        recipes[:, self.kept] = recipes[:, self.kept] @ correction
+        return replace(self, recipes=recipes)
+
+    def gram(self, weights: Array | None = None) -> Array:
+        weights = np.broadcast_to(1.0, self.design.height) if weights is None else weights
+        (gram,) = self.sum(lambda block, at: [block.gram(weights[at])])
         if not np.isfinite(gram).all():
             raise DfdxError("The design has values too large to compute with. Rescale them.")
         return gram
@@ -124,7 +147,7 @@ def find_basis(design: Design) -> Basis:
         if sample.rank == width and np.count_nonzero(sample.recipes) == width:
             return sample.on(design)
 
-    basis = Basis(design, np.zeros(width), np.eye(width), np.arange(width), np.ones(width))
+    basis = Basis.of(design)
     gram = basis.gram()
     norms = np.sqrt(gram.diagonal())
     if (ones := design.intercept) is not None and height:
@@ -139,19 +162,29 @@ def find_basis(design: Design) -> Basis:
     spread = np.sqrt(gram.diagonal())
     basis.norms = norms
 
-    for _ in range(50):
+    for _ in range(_MOST_ROUNDS):
         cancelled = norms @ np.abs(basis.combinations)
         noise = np.maximum(_NOISE_OF_COLUMN * spread, _NOISE_OF_TERMS * cancelled)[basis.kept]
         real = np.sqrt(gram.diagonal()) > noise
-        kept, recipes = basis.kept[real], basis.recipes
-        correction = _residual_recipes(gram[real][:, real])
-        if correction is None:
-            return basis if real.all() else replace(basis, kept=kept)
-        recipes = recipes.copy()
-        recipes[:, kept] = recipes[:, kept] @ correction
-        basis = replace(basis, recipes=recipes, kept=kept)
+        basis = basis if real.all() else replace(basis, kept=basis.kept[real])
+        if (correction := _residual_recipes(gram[real][:, real])) is None:
+            return basis if basis.rank in (0, width) else _refined(basis, gram[real][:, real])
+        basis = basis.corrected(correction)
         gram = basis.gram()
     raise DfdxError("The design is too ill-conditioned to fit. Centre or drop collinear terms.")
+
+
+def _refined(basis: Basis, gram: Array) -> Basis:
+    """With the dropped columns regressed on earlier ones once more, for exact null vectors."""
+    design, recipes = basis.design, basis.recipes.copy()
+    null = recipes[:, basis.dropped]
+    (cross,) = basis.sum(
+        lambda block, at: [block.totals(design.centred(at, basis.centre)[0].times(null))]
+    )
+    factor = np.linalg.cholesky(gram)
+    earlier = np.linalg.solve(factor, cross) * (basis.kept[:, None] < basis.dropped)
+    recipes[:, basis.dropped] -= recipes[:, basis.kept] @ np.linalg.solve(factor.T, earlier)
+    return replace(basis, recipes=recipes)
 
 
 def is_well_conditioned(gram: Array, share: float) -> bool:

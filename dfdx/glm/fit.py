@@ -29,6 +29,9 @@ class Fit:
     active: Array | slice
     state: State
     penalised: bool = False
+    # Gives the infinite estimates and the predictions, if they are not this fit's own: the fit that
+    # still has the patterns that are separated only to within rounding, or that of the sorted ones.
+    source: "Fit | None" = None
 
     @property
     def design(self) -> Design:
@@ -112,6 +115,8 @@ class Fit:
     def estimate(self) -> Array:
         """±inf or NaN where the status is not "ok"."""
         estimate = np.where(self.status == "ok", self.basis.coefficients(self.state.beta), np.nan)
+        if self.source is not None:
+            return np.where(np.isinf(self.source.estimate), self.source.estimate, estimate)
         if (infinite := self.status == "separated").any():
             vectors = null_vectors(self.basis, self._free)[infinite]
             estimate[infinite] = common_sign(vectors @ self.directions) * np.inf
@@ -153,6 +158,8 @@ class Fit:
         return columns - self.basis.map(lambda block, _: block.times(slopes))
 
     def predictor(self) -> LinearPredictor:
+        if self.source is not None:
+            return self.source.predictor()
         basis, full, separating, aliased = self.basis, self.full, None, None
         if self.is_separated:
             separating = NullVectors.of(basis, basis.recipes[:, self._free] @ self.directions)

@@ -27,6 +27,11 @@ class Counts:
         offset = None if self.offset is None else self.offset[rows]
         return Counts(self.n[rows], self.events[rows], offset)
 
+    @property
+    def is_pure(self) -> Array:
+        """Whether each pattern has only one of the outcomes."""
+        return (self.events == 0) | (self.events == self.n)
+
 
 class State(NamedTuple):
     """The likelihood at working coefficients `beta`."""
@@ -58,7 +63,11 @@ def not_converged() -> DfdxError:
     )
 
 
-def linear_predictor(block: Block, beta: Array, counts: Counts) -> Array:
+def linear_predictor(basis: Basis, counts: Counts, beta: Array) -> Array:
+    return basis.map(lambda block, at: _log_odds(block, beta, counts[at]))
+
+
+def _log_odds(block: Block, beta: Array, counts: Counts) -> Array:
     eta = block.times(beta)
     return eta if counts.offset is None else eta + counts.offset
 
@@ -69,7 +78,7 @@ def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = N
 
     def work(block: Block, at: slice) -> list[object]:
         part = counts[at]
-        eta[at] = linear_predictor(block, beta, part)
+        eta[at] = _log_odds(block, beta, part)
         terms = Binomial(eta[at], part.n, part.events)
         information = block.gram(terms.variance) if borrow is None else 0
         return [terms.loglik(), block.totals(terms.residual), information]
@@ -165,9 +174,9 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
             return state if exists else _proven(state, counts)
         quiet = small
         if not exists and (steps >= 2 or large) and _reach(move) > 0.5:
-            against = _against(move, counts)
-            if (against.max() < still or steps >= 30) and against.min() < -0.1:
-                return Drift(state.beta, against < -0.1)
+            away = against(move, counts)
+            if (away.max() < still or steps >= 30) and away.min() < -0.1:
+                return Drift(state.beta, away < -0.1)
     raise not_converged()
 
 
@@ -177,14 +186,13 @@ def _proven(state: State, counts: Counts) -> State | Drift:
         return state
     if is_well_conditioned(state.information, 1e-9):
         return state
-    certain = _against(state.eta, counts) < -_CERTAIN
+    certain = against(state.eta, counts) < -_CERTAIN
     return Drift(state.beta, certain) if certain.any() else state
 
 
 def _moved(basis: Basis, counts: Counts, state: State, step: Array) -> State:
     beta = state.beta + step
-    eta = basis.map(lambda block, at: linear_predictor(block, beta, counts[at]))
-    return state._replace(beta=beta, eta=eta)
+    return state._replace(beta=beta, eta=linear_predictor(basis, counts, beta))
 
 
 def _reach(move: Array) -> float:
@@ -197,7 +205,7 @@ def _within(move: Array, eta: Array, tolerance: float) -> bool:
     return reach < tolerance or (reach < 1 and _reach(move / (1 + np.abs(eta))) < tolerance)
 
 
-def _against(move: Array, counts: Counts) -> Array:
+def against(move: Array, counts: Counts) -> Array:
     """How far each pattern moved away from an outcome that it has; negative if towards all."""
     return np.where(counts.events == 0, move, np.where(counts.events == counts.n, -move, abs(move)))
 

@@ -13,6 +13,8 @@ from dfdx.glm.design import Design
 from dfdx.glm.separation import common_sign
 from dfdx.kernels.arrays import Array, map_blocks
 
+_MOST_ERROR = 1e-9
+
 
 @dataclass(frozen=True)
 class NullVectors:
@@ -30,11 +32,15 @@ class NullVectors:
         typical = basis.norms / np.sqrt(max(own.height, 1))
         noise = 1e-12 * (typical @ np.abs(basis.uncentred(vectors)))
         draft = NullVectors(basis.centre.copy(), vectors.copy(), noise, 0.0)
-        seen = map_blocks(
-            lambda at: draft._measure(own, at)[1].max(initial=0), own.height, own.block_rows
-        )
-        error = max(least_error, min(100 * float(max(seen)), 1e-9))
-        return replace(draft, error=error)
+
+        def worst(at: slice) -> Array:
+            values, share = draft._measure(own, at)
+            stray = np.abs(values).max(axis=0, where=share > _MOST_ERROR, initial=0)
+            return np.append(stray, share.max(initial=0))
+
+        seen = np.max(map_blocks(worst, own.height, own.block_rows), axis=0)
+        error = max(least_error, min(100 * float(seen[-1]), _MOST_ERROR))
+        return replace(draft, noise=np.maximum(noise, 10 * seen[:-1]), error=error)
 
     @np.errstate(all="ignore")
     def _measure(self, design: Design, at: slice) -> tuple[Array, Array]:

@@ -1,11 +1,12 @@
 """Fit one design, with care for aliasing, separation and ill-conditioning."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from dfdx.errors import DfdxError
-from dfdx.glm.basis import Basis, find_basis
+from dfdx.glm.basis import Basis, find_basis, is_well_conditioned
 from dfdx.glm.design import Design
 from dfdx.glm.firth import maximise_penalised
 from dfdx.glm.fit import Fit
@@ -14,13 +15,18 @@ from dfdx.glm.newton import (
     Drift,
     Start,
     State,
+    against,
+    evaluate,
     first_guess,
     maximise,
 )
 from dfdx.glm.predictor import NullVectors
 from dfdx.glm.separation import find_separated
-from dfdx.kernels.arrays import Array
+from dfdx.glm.steep import maximise_steep
+from dfdx.kernels.arrays import Array, extremes, run_starts
 
+_FLAT = 20.0  # log-odds beyond which a pattern alone cannot fix a coefficient
+_SORTED_VALUES = 1 << 20  # of a design that is cheap to sort
 _NO_PATTERNS = State(np.empty(0), np.empty(0), 0.0, np.empty(0), np.empty((0, 0)))
 
 
@@ -35,41 +41,106 @@ def fit_counts(
     if method == "firth":
         return Fit(counts, full, full, slice(None), maximise_penalised(full, counts, guess), True)
 
+    found = _attempt(full, counts, guess)
+    fit = _set_flat_aside(_set_separated_aside(full, counts, found))
+    is_clear = isinstance(found, State) or np.array_equal(found.drifting, np.isinf(fit.eta))
+    if is_clear or design.height * design.width > _SORTED_VALUES:
+        return fit
+    return _fit_sorted(design, counts)
+
+
+def _fit_sorted(design: Design, counts: Counts) -> Fit:
+    """Rounding can decide a separation that is in doubt. Let it decide alike for any row order."""
+    keys = Basis.of(design).map(lambda block, _: block.times(np.eye(design.width)))
+    keys = keys if counts.offset is None else np.vstack([keys, counts.offset])
+    order = np.lexsort(keys)
+    starts = run_starts(*keys[:, order])
+    place = np.empty(design.height, np.intp)
+    place[order] = np.searchsorted(starts, np.arange(design.height), side="right") - 1
+    totals = np.bincount(place, counts.n), np.bincount(place, counts.events)
+    merged = Counts(*totals, counts[order[starts]].offset)
+    full = find_basis(design.take(order[starts]))
+    found = _attempt(full, merged, first_guess(full, merged))
+    fit = _set_flat_aside(_set_separated_aside(full, merged, found))
+    eta = fit.eta[place]
+    active = np.flatnonzero(np.isfinite(eta)) if fit.is_separated else slice(None)
+    basis = fit.basis.on(design if isinstance(active, slice) else design.take(active))
+    state = fit.state._replace(eta=eta[active])
+    return Fit(counts, full.on(design), basis, active, state, source=fit)
+
+
+def _set_separated_aside(full: Basis, counts: Counts, found: State | Drift) -> Fit:
     # Set drifting patterns aside until the others have a finite fit.
-    basis, active = full, np.arange(design.height)
-    found = maximise(full, counts, guess)
+    design, basis, active = full.design, full, np.arange(full.design.height)
     while isinstance(found, Drift):
-        active = active[~found.drifting]
-        basis, found = _refit(design, counts, active, basis.coefficients(found.beta))
+        active, beta = active[~found.drifting], basis.coefficients(found.beta)
+        basis = find_basis(design.take(active))
+        found = _attempt(basis, counts[active], Start(basis.working(beta)))
     if basis is full:
         return Fit(counts, full, full, slice(None), found)
 
-    is_active = np.zeros(design.height, bool)
-    is_active[active] = True
-    suspects, free = np.flatnonzero(~is_active), np.setdiff1d(basis.dropped, full.dropped)
-    separated = np.zeros(len(suspects), bool)
-    if len(free):
-        coordinates = NullVectors.of(basis, basis.recipes[:, free]).coordinates(
-            design.take(suspects)
-        )
-        separated = find_separated(coordinates, counts.events[suspects] > 0)
-    if not separated.all():
-        is_active[suspects[~separated]] = True
-        active = np.flatnonzero(is_active)
-        basis, found = _refit(design, counts, active, basis.coefficients(found.beta), exists=True)
-        assert isinstance(found, State)
-    if not separated.any():
-        return Fit(counts, full, replace(basis, design=design), slice(None), found)
-    return Fit(counts, full, basis, active, found)
+    fit = Fit(counts, full, basis, active, found)
+    # Suspects that no direction separates return. That sharpens the null space, so ask again.
+    while fit.is_separated and len(cleared := _cleared(fit)):
+        rows = np.union1d(np.flatnonzero(np.isfinite(fit.eta)), cleared)
+        fit = _refit(full, counts, rows, fit.basis.coefficients(fit.state.beta))
+    return fit
 
 
-def _refit(
-    design: Design, counts: Counts, rows: Array, start: Array, exists: bool = False
-) -> tuple[Basis, State | Drift]:
-    basis, part = find_basis(design.take(rows)), counts[rows]
-    if not len(rows):
-        return basis, _NO_PATTERNS
-    try:
-        return basis, maximise(basis, part, Start(basis.working(start)), exists)
-    except DfdxError:  # the start was fitted to other rows, and may be absurd for these
-        return basis, maximise(basis, part, first_guess(basis, part), exists)
+def _cleared(fit: Fit) -> Array:
+    """The patterns that were set aside, but that no direction separates."""
+    suspects, basis = np.flatnonzero(np.isinf(fit.eta)), fit.basis
+    if basis.rank >= fit.full.rank:
+        return suspects
+    if not (is_pure := fit.counts[suspects].is_pure).all():
+        return suspects[~is_pure]
+    free = NullVectors.of(basis, basis.recipes[:, np.setdiff1d(basis.dropped, fit.full.dropped)])
+    coordinates = free.coordinates(fit.design.take(suspects))
+    return suspects[~find_separated(coordinates, fit.counts.events[suspects] > 0)]
+
+
+def _attempt(basis: Basis, counts: Counts, start: Start) -> State | Drift:
+    """If the climb fails, the pure patterns are suspects; or with none, all, to be refitted."""
+    if not basis.design.height:
+        return _NO_PATTERNS
+    with suppress(DfdxError):
+        return maximise(basis, counts, start)
+    pure = counts.is_pure
+    return Drift(np.zeros(basis.rank), pure if pure.any() else ~pure)
+
+
+def _refit(full: Basis, counts: Counts, rows: Array, start: Array | None) -> Fit:
+    """The fit of these rows, which has a maximum. Without a `start`, it is known to be steep."""
+    whole = len(rows) == full.design.height
+    active = slice(None) if whole else rows
+    basis, part = full if whole else find_basis(full.design.take(rows)), counts[active]
+    if not basis.rank:
+        return Fit(counts, full, basis, active, evaluate(basis, part, np.empty(0)))
+    if start is not None:
+        with suppress(DfdxError):
+            state = maximise(basis, part, Start(basis.working(start)), exists=True)
+            if isinstance(state, State) and is_well_conditioned(state.information, 1e-9):
+                return Fit(counts, full, basis, active, state)
+    basis, state = maximise_steep(basis, part, first_guess(basis, part).beta)
+    return Fit(counts, full, basis, active, state)
+
+
+def _set_flat_aside(fit: Fit) -> Fit:
+    """Count as separated the patterns that are all but certain, and alone fix some coefficient.
+
+    The maximum is then finite, but the likelihood is too flat to show where.
+    """
+    if not len(fit.state.eta) or max(map(abs, extremes(fit.state.eta))) < _FLAT:
+        return fit
+    rows = np.arange(fit.design.height)[fit.active]
+    certain = against(fit.state.eta, fit.counts[fit.active]) < -_FLAT
+    others = find_basis(fit.design.take(rows[~certain]))
+    if others.rank >= fit.basis.rank:
+        return fit
+    free = NullVectors.of(
+        others, others.recipes[:, np.setdiff1d(others.dropped, fit.basis.dropped)]
+    )
+    flat = certain & free.coordinates(fit.basis.design).any(axis=1)
+    finite = _refit(fit.full, fit.counts, rows, None)
+    rest = _refit(fit.full, fit.counts, rows[~flat], fit.basis.coefficients(fit.state.beta))
+    return replace(rest, source=finite) if rest.basis.rank < fit.basis.rank else finite

@@ -9,7 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dfdx
-from dfdx.glm import newton
+from dfdx.glm import newton, steep
 from tests.helpers import close, expit, quietly, run, simulate
 
 
@@ -104,11 +104,11 @@ def test_the_others_have_the_fit_without_the_separated(rows, level):
 
 
 @pytest.fixture
-def no_programme(monkeypatch):
-    monkeypatch.setattr(scipy.optimize, "linprog", lambda *_, **__: pytest.fail("ran a programme"))
+def no_search(monkeypatch):
+    monkeypatch.setattr(scipy.optimize, "nnls", lambda *_, **__: pytest.fail("sought a separation"))
 
 
-@pytest.mark.usefixtures("no_programme")
+@pytest.mark.usefixtures("no_search")
 @pytest.mark.parametrize("far", [60, 1e4, 1e12])
 def test_steep_but_overlapping_is_not_separated(far):
     data = pd.DataFrame({"x": [-far, -2, -1, -0.1, 0.1, 1, 2, far], "y": [0, 0, 0, 1, 0, 1, 1, 1]})
@@ -121,7 +121,7 @@ def test_steep_but_overlapping_is_not_separated(far):
     )
 
 
-@pytest.mark.usefixtures("no_programme")
+@pytest.mark.usefixtures("no_search")
 def test_a_rare_level_far_from_the_rest_converges():
     data = simulate(80_000, intercept=-7)
     data.loc[:3, "g"], data.loc[:3, "y"] = "z", [1, 1, 1, 0]
@@ -147,6 +147,8 @@ def test_many_levels_that_lack_an_outcome():
 
 def test_a_fit_that_has_not_converged_gives_no_numbers(monkeypatch):
     monkeypatch.setattr(newton, "_MOST_STEPS", 1)
+    monkeypatch.setattr(steep, "_BARRIERS", [1e-12])
+    monkeypatch.setattr(steep, "_MOST_STEPS", 1)
     with pytest.raises(dfdx.DfdxError, match="did not converge"):
         simulate(100).logdx.coefficients("y ~ x")
 
