@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -113,13 +114,26 @@ def parse_formula(
     """
     if context is not None and not isinstance(context, Mapping):
         raise DfdxError("context= must be a mapping of names, such as {'knots': [40, 60]}.")
-    labels = {unicodedata.normalize("NFKC", str(name)): name for name in names}
-    scope = Scope(labels | {str(name): name for name in names}, context or {})
+    # Labels such as 1 and 1.0 are equal but are spelt differently, so the cache has both.
+    spelt = tuple((str(name), name) for name in names)
+    if context:
+        return _parse(text, spelt, tuple(reserved), context)
+    return _parse_cached(text, spelt, tuple(reserved))
+
+
+def _parse(
+    text: str,
+    spelt: tuple[tuple[str, Label], ...],
+    reserved: tuple[Label, ...],
+    context: Mapping[str, Any] | None = None,
+) -> Formula:
+    labels = {unicodedata.normalize("NFKC", word): name for word, name in spelt}
+    scope = Scope(labels | dict(spelt), context or {})
     if len(sides := split(text, "~")) != 3 or not sides[0]:
         raise DfdxError(f"The formula {text!r} must have the form 'outcome ~ terms'.")
     try:
         outcome = _outcome(sides[0], scope)
-        reader = TermReader(scope, [name for name in names if name not in (*reserved, outcome)])
+        reader = TermReader(scope, [name for _, name in spelt if name not in (*reserved, outcome)])
         terms = tuple(map(Term, reader.read(sides[2])))
     except RecursionError:
         raise DfdxError("The formula cannot be read: its brackets nest too deeply.") from None
@@ -138,6 +152,9 @@ def parse_formula(
         tuple(dict.fromkeys([*used, *absent])),
         _used_context(scope.context, expressions),
     )
+
+
+_parse_cached = lru_cache(maxsize=64)(_parse)
 
 
 def _covariates(expressions: Mapping[str, Expression]) -> tuple[Label, ...]:
