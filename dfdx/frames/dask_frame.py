@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +37,11 @@ class DaskSource(Source):
         return self._sampled[name]
 
     def select(self, names: Sequence[Label]) -> Source:
-        return DaskSource(self.frame[list(names)])
+        chosen = list(names)
+        if any(type(step).__name__ == "Categorize" for step in self.frame.expr.walk()):
+            # Dask would move the choice before that step, which then misses its columns.
+            return DaskSource(self.frame.map_partitions(itemgetter(chosen)))
+        return DaskSource(self.frame[chosen])
 
     def assigned(self, columns: Mapping[str, Any]) -> Any:
         return self.frame.assign(**columns) if columns else self.frame.copy()

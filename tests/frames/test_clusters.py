@@ -186,10 +186,10 @@ def test_dask_categories_have_the_baseline_that_they_have_in_pandas(categorize):
     frames = pytest.importorskip("dask.dataframe")
     data = simulate(300).sort_values("g", ascending=False, ignore_index=True)
     frame = frames.from_pandas(data, npartitions=7)
-    frame = frame.categorize(["g"]) if categorize else frame.astype({"g": "category"})
+    frame = frame.categorize(["g", "h", "k"]) if categorize else frame.astype({"g": "category"})
     data = frame.compute() if categorize else data.astype({"g": "category"})
     same_table(frame.logdx.coefficients("y ~ g"), data.logdx.coefficients("y ~ g"))
-    same_table(frame.logdx.binned("y", "p", by="g"), data.logdx.binned("y", "p", by="g"))
+    same_table(*(f.logdx.binned("y", "p", by="h", on="g") for f in (frame, data)))
     close(frame.logdx.augment("y ~ g").compute().dx_fitted, data.logdx.augment("y ~ g").dx_fitted)
 
 
