@@ -160,15 +160,21 @@ def _of_polars_expression(source: PolarsSource | LazySource, expression: pl.Expr
     if expression.meta.is_column_selection():
         return Found(name)
     roots = tuple(expression.meta.root_names())
-    try:
-        by_row = expression.meta.is_row_separable()
-    except pl.exceptions.PolarsError:  # it cannot tell without a schema
-        by_row = False
     values: Any = expression
     if isinstance(source, PolarsSource):
         values = source.frame.with_columns(expression)[name]
     natural = name if name != "literal" else next(iter(roots), None)
-    return Found(natural, values, roots, expression if by_row else None)
+    return Found(natural, values, roots, expression if _goes_row_by_row(expression) else None)
+
+
+def _goes_row_by_row(expression: pl.Expr) -> bool:
+    # Before 2.2, polars also says so of an expression with a mean in it, and cannot be asked.
+    if (pl.col("x") - pl.col("x").mean()).meta.is_row_separable():
+        return False
+    try:
+        return expression.meta.is_row_separable()
+    except pl.exceptions.PolarsError:  # it cannot tell without a schema
+        return False
 
 
 def _of_pandas_expression(source: PandasSource, expression: Any, role: str) -> Found:

@@ -215,6 +215,7 @@ class TestModel:
 
     @pytest.mark.parametrize("kind", ["polars", "lazy"])
     def test_an_expression_of_each_row_is_applied_to_new_rows(self, kind):
+        pytest.importorskip("polars", minversion="2.2")
         frame = make(kind, DATA)
         model = frame.logdx.fit("y ~ k", by=pl.col("k") // 2, offset=pl.col("x") / 5)
         scored = read(model.predict(frame.head(9)))
