@@ -82,7 +82,11 @@ class Plan:
 
         @computing()
         def compute() -> Table:
-            return self.table(request, known or assess(Counted(request, self.needs)))
+            if not known:
+                return self.table(request, assess(Counted(request, self.needs)))
+            # The caller may change the result in place, and these arrays may be the model's.
+            table = self.table(request, known)
+            return {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in table.items()}
 
         return request.columns.source.result(self.schema(request), compute)
 
