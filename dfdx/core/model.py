@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from dfdx.core.assessment import Assessment
 from dfdx.core.columns import ColumnLike, Columns, ColumnsLike
 from dfdx.core.parameters import Parameters, Predictions
-from dfdx.core.signature import checked, own_options
+from dfdx.core.signature import checked, own_options, strict
 from dfdx.core.table import prefixed
 from dfdx.errors import counted
 from dfdx.frames import open_source
@@ -46,6 +46,7 @@ class Model(Generic[F]):
     def formula(self) -> str:
         return self._assessment.counted.request.formulas[0].text
 
+    @strict
     def predict(
         self, frame: G, *, prefix: str = "dx_", by: ColumnsLike = None, offset: ColumnLike = None
     ) -> G:

@@ -27,7 +27,7 @@ _WEIGHTS = (
     "probabilities, or trials= if the outcome counts events. Their standard errors differ."
 )
 _ELSEWHERE = {"groups": "by", "group": "by", "groupby": "by", "pos_label": "event"}
-_ELSEWHERE |= {"n_bins": "bins", "alpha": "level", "conf_level": "level", "na_action": "missing"}
+_ELSEWHERE |= {"n_bins": "bins", "conf_level": "level", "na_action": "missing"}
 
 
 def own_options(function: Callable[..., Any]) -> list[Parameter]:
@@ -53,6 +53,11 @@ def checked(run: F, like: Callable[..., Any], parameters: Sequence[Parameter]) -
     return cast(F, call)
 
 
+def strict(function: F) -> F:
+    """For a public function that takes none of the shared options."""
+    return checked(function, function, list(inspect.signature(function).parameters.values()))
+
+
 def public(function: F, like: Callable[..., Any] | None = None) -> F:
     """Spell out the shared options. The docstring and other options may be those of `like`."""
     like, parameters = like or function, inspect.signature(function).parameters.values()
@@ -75,11 +80,18 @@ def _require_option(name: str, signature: inspect.Signature, option: str, value:
         return
     known = [each.name for each in signature.parameters.values() if each.kind is each.KEYWORD_ONLY]
     close = difflib.get_close_matches(_ELSEWHERE.get(option, option), known, n=1)
-    if option in DEFAULTS:
-        hint = "It was settled when the model was fitted: give it to fit."
+    is_method, is_weight = "self" in signature.parameters, "weight" in option or option == "w"
+    if is_method and (is_weight or option in (*DEFAULTS, "formula", "y", "p")):
+        hint = "That was settled when the model was fitted: give it to fit."
+    elif option == "by":
+        hint = "Give it to the verb that makes the table, whose groups then become facets."
     elif option in ("y", "p") and "formula" in signature.parameters:
         hint = "It takes a formula such as 'y ~ a + b'."
-    elif "freq" in known and ("weight" in option or option == "w"):
+    elif option == "formula" and "freq" in known:
+        hint = "Give the formula first, without a name."
+    elif option == "alpha" and "level" in known:
+        hint = "Use level=, which is 1 − alpha: 0.95 for 0.05."
+    elif is_weight and "freq" in known:
         hint = _WEIGHTS
     else:
         hint = f"Did you mean {close[0]}=? " if close else ""
@@ -96,5 +108,9 @@ def _misplaced(name: str, signature: inspect.Signature, error: TypeError) -> Dfd
     elif "p" in signature.parameters:
         takes = "an outcome and its probabilities, or a formula, and its options by name"
     else:
-        takes = f"these arguments: {signature}"
+        given = [each for each in signature.parameters.values() if each.name != "self"]
+        leading = [each.name for each in given if each.kind < each.KEYWORD_ONLY]
+        options = listing([each.name for each in given if each.kind is each.KEYWORD_ONLY], 30)
+        start = f"{', '.join(leading)}, and then its" if leading else "only"
+        takes = f"{start} options, by name: {options or 'it has none'}"
     return DfdxError(f"The call does not fit ({error}). {name} takes {takes}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from dfdx import accessor
 from dfdx.charts import draw
+from dfdx.core.signature import strict
 from dfdx.frames.tidy import Tidy
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 
 @accessor.bind
+@strict
 def plot(
     frame: object, kind: str | None = None, *, x: Literal["fitted", "leverage"] = "fitted"
 ) -> alt.LayerChart | alt.FacetChart | alt.ConcatChart:
