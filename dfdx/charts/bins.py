@@ -16,6 +16,8 @@ from dfdx.kernels.column import Label
 
 _STATUS = "Inside the band", "Outside the band"
 _FEW_BINS = 8
+_POINT: dict[str, Any] = {"filled": True, "size": 45, "opacity": 0.9}
+_GAP = 42  # pixels from the frame to the bin of missing values
 
 
 def binned(canvas: Canvas, kind: str) -> Any:
@@ -39,6 +41,8 @@ def binned(canvas: Canvas, kind: str) -> Any:
     words = "Observed minus expected event rate" if residual else "Observed event rate"
     y = style.number(alt.Y, height, words)
     base = alt.Chart().encode(x=x)
+    if "lacks" in fields:
+        base = base.transform_filter("!datum.lacks")
     shade = canvas.colour() if canvas.has_models else alt.value(style.BAND)
     few = is_level or len(table) < _FEW_BINS * (canvas.series.max(initial=0) + 1)
     opacity = 0.2 if canvas.has_models else 0.4
@@ -47,13 +51,9 @@ def binned(canvas: Canvas, kind: str) -> Any:
     )
     limits = {"y": style.number(alt.Y, "band_low", words), "y2": "band_high:Q", "color": shade}
     layers = [band.encode(**limits)]
-    if "lacks" in fields:
-        apart = base.transform_filter("datum.lacks")
-        label = apart.mark_text(text="missing", dy=-8, color=style.GREY).encode(y=alt.value(0))
-        layers += [apart.mark_rule(strokeWidth=12, opacity=opacity).encode(**limits), label]
-        layers[0] = layers[0].transform_filter("!datum.lacks")
     if residual:
         layers.append(style.rule(y=0))
+        reference = {"y": alt.datum(0), "color": alt.value(style.GREY)}
     elif on is None:
         layers.append(style.diagonal(float(fields["expected_rate"].max(initial=0))))
     else:
@@ -63,17 +63,24 @@ def binned(canvas: Canvas, kind: str) -> Any:
             else base.mark_line(strokeDash=[4, 3], strokeWidth=1)
         )
         colour = shade if canvas.has_models else alt.value(style.GREY)
-        marks = {"y": style.number(alt.Y, "expected_rate", words), "color": colour}
-        if "lacks" in fields:
-            expected = expected.transform_filter("!datum.lacks")
-            layers.append(apart.mark_tick(size=18, orient="horizontal").encode(**marks))
-        layers.append(expected.encode(**marks))
+        reference = {"y": style.number(alt.Y, "expected_rate", words), "color": colour}
+        layers.append(expected.encode(**reference))
 
     marks = style.status(*_STATUS) | ({"color": shade} if canvas.has_models else {})
     tips = style.tooltips({"label": on} if on is not None else {})
     tips += style.number_tooltips("n", "observed", "expected", "expected_rate", "residual", "z")
-    points = base.mark_point(filled=True, size=45, opacity=0.9).encode(y=y, tooltip=tips, **marks)
-    chart = canvas.compose([*layers, points])
+    marks |= {"y": y, "tooltip": tips}
+    layers.append(base.mark_point(**_POINT).encode(**marks))
+    if "lacks" in fields:  # beyond the frame, where no value of the axis can be read into it
+        apart = alt.Chart().transform_filter("datum.lacks").encode(x=alt.value("width"))
+        label = apart.transform_aggregate(rows="count()").encode(y=alt.value(0))
+        layers += [
+            apart.mark_rule(strokeWidth=12, opacity=opacity, xOffset=_GAP).encode(**limits),
+            apart.mark_tick(size=18, orient="horizontal", xOffset=_GAP).encode(**reference),
+            apart.mark_point(**_POINT, xOffset=_GAP).encode(**marks),
+            label.mark_text(text="missing", dx=_GAP, dy=-8),
+        ]
+    chart = canvas.compose(layers)
     name = "Binned residuals" if residual else "Calibration"
     heading = name if on is None else f"{name} by {on}"
     reading = "Above the line" if residual or on is None else "Above the expected rate"
@@ -106,9 +113,7 @@ def _across(canvas: Canvas, on: Label, is_level: bool, rows: Array, fields: dict
                 alt.Scale(type="utc", padding=12),
             )
             channel = alt.X("on:T", title=words, scale=scale, axis=style.axis())
-    if column.missing is not None:  # that bin stands apart, beyond the end of the scale
-        low, high = np.nanmin(values), np.nanmax(values)
-        values = np.where(column.missing, high + (0.12 * (high - low) or 1), values)
+    if column.missing is not None:
         fields["lacks"] = column.missing
     fields["on"] = values
     return channel

@@ -139,13 +139,22 @@ def test_users_text_stays_text(name, tmp_path):
         assert "<!--" not in page
 
 
-def test_refusals():
-    data = simulate(200)
-    for call, message in [
-        (lambda: data.logdx.metrics("y", "p").logdx.plot(), "plot draws the result of"),
-        (lambda: data.logdx.binned("y", "p").drop(columns="z").logdx.plot(), "binned.*need 'z'"),
-        (lambda: data.logdx.binned("y", "p").logdx.plot("bubble"), "'residual', 'calibration'"),
-        (lambda: data.logdx.binned("y", "p", by="x").logdx.plot(), "200 groups.*limit of 60"),
-    ]:
-        with pytest.raises(dfdx.DfdxError, match=message):
-            call()
+@pytest.mark.parametrize(
+    ("on", "kind", "by"), [("x", "residual", None), ("day", "calibration", "h")]
+)
+def test_the_bin_of_missing_values_is_off_the_axis(on, kind, by):
+    data = simulate(300).assign(day=lambda d: pd.to_datetime(d.index % 9, unit="D"))
+    data[on] = data[on].where(data.k > 0)
+    chart = data.logdx.binned("y", "p", on=on, by=by).logdx.plot(kind)
+
+    def items(node, mark, width=None):
+        if node.get("role") == "mark" and node["marktype"] == mark:
+            yield from (item["x"] / width for item in node["items"])
+        for child in node.get("items", []):
+            yield from items(child, mark, node.get("width") or width)
+
+    scene = vl_convert.vegalite_to_scenegraph(chart.to_dict())["scenegraph"]
+    places = np.array(list(items(scene, "symbol")))
+    assert len(places) == len(records(chart))
+    assert (places > 1.05).sum() == (places > 1).sum() == (2 if by else 1)
+    assert drawn(chart)[0].count("missing") == (2 if by else 1)

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import dfdx
+from tests.charts.test_charts import records
+from tests.helpers import simulate
+
+# Written by release 0.1.0 from its simulated data, and never to be written again.
+SAVED = sorted((Path(__file__).parent / "saved_by_0.1.0").glob("*.parquet"))
+
+
+def test_a_table_of_each_kind_was_kept():
+    verbs = "augment binned coefficients dfbeta patterns reliability roc scan sensitivity"
+    assert {path.stem.split("-")[0] for path in SAVED} == set(verbs.split())
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_tables_of_the_first_release_still_plot(path):
+    table, (verb, *options) = pl.read_parquet(path), path.stem.split("-")
+    rows = records(table.logdx.plot())
+    hidden = {"coefficients": pl.col("term") == "Intercept", "scan": pl.col("p_value").is_null()}
+    assert len(rows) == len(table.remove(hidden.get(verb, False))) > 0
+    groups = {"smoker = no", "smoker = yes"} if "by" in options and verb != "augment" else set()
+    assert set(rows.get("group", [])) == groups
+    assert set(rows.get("model", [])) == ({"p", "q"} if "models" in options else set())
+    assert ("label" in rows) == ("on" in options)
+
+
+def test_refusals():
+    data = simulate(200)
+    for call, message in [
+        (lambda: data.logdx.metrics("y", "p").logdx.plot(), "plot draws the result of"),
+        (lambda: data.logdx.binned("y", "p").drop(columns="z").logdx.plot(), "binned.*need 'z'"),
+        (lambda: data.logdx.binned("y", "p").logdx.plot("bubble"), "'residual', 'calibration'"),
+        (lambda: data.logdx.binned("y", "p", by="x").logdx.plot(), "200 groups.*limit of 60"),
+    ]:
+        with pytest.raises(dfdx.DfdxError, match=message):
+            call()
