@@ -64,7 +64,8 @@ def _consistency_band(scores: Scores, group: Array, at: Array, level: float) -> 
     below = np.maximum(above - 1, cells.starts[group])
     limits, needed = np.zeros((2, len(starts))), np.zeros(len(starts), bool)
     needed[above] = needed[below] = True
-    ranks = np.array([1 - level, 1 + level]) / 2 * (_RESAMPLES - 1)
+    # One more curve falls below the k-th of R with chance k / (R + 1).
+    ranks = (np.array([1 - level, 1 + level]) / 2 * (_RESAMPLES + 1) - 1).clip(0, _RESAMPLES - 1)
 
     def resample(members: Array) -> None:
         rows = cells.starts[members] + np.arange(cells.sizes[members[0]])[:, None]
