@@ -1,0 +1,50 @@
+"""The grid, its splits and streaming give the bins that a full sort gives."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dfdx.counts import condense
+from dfdx.frames import lazy_frame
+from tests.helpers import read, same_table
+from tests.switches import blocks_of
+from tests.verbs.test_binned import SHAPES
+
+OPTIONS = [{}, {"bins": 7}, {"bins": [0.001, 0.2, 0.5]}, {"bins": 5, "strategy": "uniform"}]
+
+
+def test_every_route_gives_the_same_bins():
+    splits, sum_cells = set(), condense._sum_cells  # noqa: SLF001
+
+    def watched(reader, plan, size):
+        splits.add(len(plan.splits))
+        return sum_cells(reader, plan, size)
+
+    @settings(max_examples=2 * settings.default.max_examples)
+    @given(
+        st.sampled_from(list(SHAPES)),
+        st.sampled_from(OPTIONS),
+        st.sampled_from([{}, {"by": "g"}, {"freq": "f"}, {"on": "x", "by": "g"}]),
+        st.booleans(),
+        st.integers(0, 99),
+    )
+    def compare(shape, cuts, options, streams, seed):
+        rng = np.random.default_rng(seed)
+        p, x = SHAPES[shape](rng, 1500), (SHAPES[shape](rng, 1500) - 0.3 * (seed % 2)) * 7
+        g, f = rng.geometric(0.7, 1500).clip(1, 4), rng.integers(0, 4, 1500)
+        frame = pl.DataFrame({"y": rng.random(1500) < p, "p": p, "x": x, "g": g, "f": f})
+        expected = read(frame.logdx.binned("y", "p", **cuts, **options))
+        with blocks_of(400), pytest.MonkeyPatch.context() as patch:
+            for name, value in {"_SAMPLE": 128, "_MOST_FETCHED": 40, "_sum_cells": watched}.items():
+                patch.setattr(condense, name, value)
+            if streams:
+                patch.setattr(condense, "_MOST_CELLS", 200)
+                patch.setattr(lazy_frame, "KEPT_VALUES", 0)
+                patch.setattr(lazy_frame, "BATCH_ROWS", 600)
+            found = read(frame.lazy().logdx.binned("y", "p", **cuts, **options))
+        same_table(found, expected)
+
+    compare()
+    assert {0, 1, 2} <= splits

@@ -1,0 +1,21 @@
+"""Make small data take the routes that are meant for large data."""
+
+import sys
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from dfdx.kernels import arrays
+
+
+@contextmanager
+def blocks_of(rows):
+    """Set the block size wherever it was imported, or bound as a default."""
+    with ExitStack() as stack:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("dfdx.") and "BLOCK" in vars(module):
+                # Numbering looks for ties in a sample, which must itself fit in a block.
+                least = 200 if name.endswith(".numbering") else 1
+                stack.enter_context(patch.object(module, "BLOCK", max(rows, least)))
+        for function in (arrays.blocks, arrays.lanes, arrays.map_blocks, arrays.sum_blocks):
+            stack.enter_context(patch.object(function, "__defaults__", (rows,)))
+        yield
