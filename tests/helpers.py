@@ -56,6 +56,12 @@ def close(actual, expected, tolerance=1e-8):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
 
+def close_p(actual, expected, tolerance=1e-8):
+    """For p-values, which are compared as logarithms, so that 1e-20 is not 1e-10."""
+    logs = (np.log(np.maximum(np.asarray(p, float), 1e-300)) for p in (actual, expected))
+    close(*logs, tolerance)
+
+
 def same_table(actual, expected, tolerance=1e-8):
     assert list(actual.columns) == list(expected.columns)
     assert len(actual) == len(expected)
@@ -63,6 +69,8 @@ def same_table(actual, expected, tolerance=1e-8):
         left, right = actual[name], expected[name]
         if left.dtype.kind in "iuf" and right.dtype.kind in "iuf":
             np.testing.assert_allclose(left, right, tolerance, tolerance, err_msg=str(name))
+            if str(name).endswith(("p_value", "p_adjusted")):
+                close_p(left, right, tolerance)
         else:
             assert values(left) == values(right), name
 

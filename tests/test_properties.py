@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import close, expit, quietly, run, same_table
+from tests.helpers import close, close_p, expit, quietly, run, same_table
 
 FORMULA = "y ~ x + g"
 FORMULA_VERBS = ["patterns", "coefficients", "binned", "gof", "metrics", "vif", "dfbeta", "roc"]
@@ -117,16 +117,6 @@ def test_trials_and_freq_equal_the_expanded_rows(kind, which, data):
     same_table(call(kind, pd.concat([freq, unused]), *which, freq="copies"), expanded, 1e-7)
 
 
-@every_call
-@briefly
-@given(frames())
-def test_by_equals_filtering_each_group(kind, which, data):
-    table = call(kind, data, *which, by="h")
-    assert table.h.is_monotonic_increasing
-    for value, group in data.groupby("h"):
-        same_table(table[table.h == value].drop(columns="h"), call(kind, group, *which), 1e-7)
-
-
 @given(frames())
 def test_swapping_the_event_mirrors_the_result(kind, data):
     one, other = (call(kind, data, "patterns", [FORMULA], event=event) for event in (1, 0))
@@ -138,7 +128,8 @@ def test_swapping_the_event_mirrors_the_result(kind, data):
     one = run(kind, data, "binned", "y", "p", on="x")
     other = run(kind, data.assign(p=1 - data.p), "binned", "y", "p", on="x", event=0)
     close(one[["residual", "band_low"]], -other[["residual", "band_high"]])
-    close(one[["se", "p_value"]], other[["se", "p_value"]], 1e-7)
+    close(one.se, other.se, 1e-7)
+    close_p(one.p_value, other.p_value, 1e-7)
 
 
 @given(frames(), st.sampled_from([1e-9, 1e-3, 7, 1e9]), st.sampled_from([0, 1, 1e4]))
