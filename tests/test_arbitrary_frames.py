@@ -6,8 +6,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
+from hypothesis import settings
 
 import dfdx
 from tests.helpers import quietly, read
@@ -54,19 +54,21 @@ FITS = [*SCORES, "patterns", "coefficients", "augment", "dfbeta", "sensitivity",
 FORMULAS = ["a", "a * b", "1", "0 + a", "0", "C(a) + b", "np.log(a)", "bs(a, df=4)", "poly(a, 2):b"]
 
 
-@st.composite
-def frames(draw):
-    kind, rows = draw(st.sampled_from(["pandas", "polars", "lazy"])), draw(st.integers(0, 14))
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def any_frame(rng):
+    kind, rows = pick(rng, ["pandas", "polars", "lazy"]), rng.integers(15)
 
     def column(likely):
-        values, dtype, dtypes = draw(st.sampled_from(likely if rng.random() < 0.93 else ANYTHING))
+        values, dtype, dtypes = pick(rng, likely if rng.random() < 0.93 else ANYTHING)
         values = [*values, None] if rng.random() < 0.2 else values
         drawn = [values[i] for i in rng.integers(len(values), size=rows)]
         if kind != "pandas":
             return pl.Series(drawn, dtype=dtype)
         try:
-            return pd.Series(drawn, dtype=draw(st.sampled_from(dtypes)))
+            return pd.Series(drawn, dtype=pick(rng, dtypes))
         except (TypeError, ValueError):  # a dtype that has no null
             return pd.Series(drawn, dtype=object)
 
@@ -77,30 +79,33 @@ def frames(draw):
     return pl.LazyFrame(columns) if kind == "lazy" else pl.DataFrame(columns)
 
 
-@st.composite
-def calls(draw):
+def any_call(rng, verb):
     shared = [{}, {}, {"by": "g"}, {"freq": "w"}, {"trials": "w"}, {"by": ["g", "a"]}]
-    if draw(st.booleans()):
-        verb, arguments = draw(st.sampled_from(SCORES)), ["y", "p"]
-        options = draw(st.sampled_from([*shared, {"sampling_weights": "w"}]))
+    if verb in SCORES and rng.random() < 0.7:
+        arguments = ["y", "p"]
+        options = pick(rng, [*shared, {"sampling_weights": "w"}])
     else:
-        verb = draw(st.sampled_from([*FITS, "compare", "predict"]))
-        arguments = [
-            f"y ~ {draw(st.sampled_from(FORMULAS))}" for _ in range(1 + (verb == "compare"))
-        ]
-        options = draw(st.sampled_from([*shared, {"offset": "b"}, {"method": "firth"}]))
+        arguments = [f"y ~ {pick(rng, FORMULAS)}" for _ in range(1 + (verb == "compare"))]
+        options = pick(rng, [*shared, {"offset": "b"}, {"method": "firth"}])
     own = {
         "binned": [{}, {"on": "a"}, {"on": "b", "strategy": "uniform"}, {"bins": [0.2, 0.6]}],
         "scan": [{}, {"pairs": True}],
         "augment": [{}, {"unit": "row"}],
     }
-    return verb, arguments, options | draw(st.sampled_from(own.get(verb, [{}])))
+    return arguments, options | pick(rng, own.get(verb, [{}]))
 
 
-@settings(max_examples=20 * settings.default.max_examples)
-@given(frames(), calls())
-def test_a_table_or_a_clear_error(frame, call):
-    verb, arguments, options = call
+@pytest.mark.parametrize("verb", [*FITS, "compare", "predict"])
+def test_a_table_or_a_clear_error(verb):
+    """Plain seeds, since Hypothesis repeats itself too much for a share to mean anything."""
+    answered = []
+    for seed in range(settings.default.max_examples * (2 if verb in SCORES else 1)):
+        rng = np.random.default_rng([seed, *verb.encode()])
+        answered.append(is_answered(any_frame(rng), verb, *any_call(rng, verb)))
+    assert 0.2 < np.mean(answered) < 1
+
+
+def is_answered(frame, verb, arguments, options):
     try:
         with quietly():
             if verb == "predict":
@@ -122,3 +127,4 @@ def test_a_table_or_a_clear_error(frame, call):
             assert table.band_low.notna().all()
             assert list(table.outside) == list(table.p_value < 0.05)
     assert message is None or len(message) > 30
+    return message is None

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 import dfdx
-from tests.helpers import CALLS, make, quietly, simulate
+from dfdx import accessor
+from dfdx.core.verb import SHAPES
+from tests.helpers import CALLS, KINDS, close, make, quietly, run, simulate
 
 ROOT = Path(__file__).parents[1]
 BASE = ["errors", "limits", "progress", "datasets", "accessor"]
@@ -24,6 +26,7 @@ def imports(path):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
@@ -34,6 +37,8 @@ def test_imports_run_one_way_through_the_stages():
             library, *parts = name.split(".")
             if library == "dfdx":
                 assert STAGES.index(parts[0]) <= STAGES.index(stage), f"{path} imports {name}"
+                if stage in ("kernels", "stats"):
+                    assert parts[0] in ("kernels", stage), f"{path} imports {name}"
             assert not any(part.startswith("_") for part in parts), f"{path} imports {name}"
             if stage in ("stats", "charts", "reporting"):
                 assert library not in ("pandas", "polars"), f"{path} imports {name}"
@@ -124,3 +129,47 @@ def test_the_quick_start(tmp_path):
     saved = {path.name: path.stat().st_size for path in (tmp_path / "dfdx-quickstart").iterdir()}
     assert saved.keys() == {"binned.png", "patterns.png", "report.html"}
     assert min(saved.values()) > 10_000
+
+
+NEW_VERB = """
+import altair as alt
+import numpy as np
+from dfdx.core.table import Chart, Plan, Result, Shape, typed
+from dfdx.core.verb import verb
+
+def draw(canvas):
+    rows = np.arange(len(canvas.table))
+    chart = canvas.compose([alt.Chart().mark_point().encode(x="highest:Q")])
+    data = canvas.data(rows, canvas.numbers("highest"))
+    return canvas.finish(chart, data, alt.TitleParams("Top"))
+
+SHAPE = Shape(typed("float", "highest"), chart=Chart("highest", {"top": draw}))
+
+@verb(SHAPE)
+def top(request, *, times=1, **_):
+    'The highest probability.'
+    def compute(assessment):
+        scores = assessment.scores
+        return Result({"highest": times * scores.p[scores.groups.lasts]})
+    return Plan(SHAPE.columns, compute)
+"""
+
+
+def test_a_new_verb_with_a_chart_is_one_file(request):
+    def forget():
+        del dfdx.Model.top, accessor.Logdx.top, SHAPES["top"]
+        accessor.VERBS.remove("top")
+
+    exec(NEW_VERB, {})
+    request.addfinalizer(forget)
+    data = simulate(200)
+    for kind in KINDS:
+        table = run(kind, data, "top", "y", ["p"], by="h", times=2)
+        assert list(table.columns) == ["h", "model", "highest"]
+        close(table.highest, 2 * data.groupby("h").p.max())
+    table = data.logdx.fit("y ~ g", by="h").top()
+    close(table.highest, data.groupby(["h", "g"]).y.mean().groupby("h").max())
+    (rows,) = table.logdx.plot().to_dict()["datasets"].values()
+    assert [row["group"] for row in rows] == ["h = u", "h = v"]
+    with pytest.raises(dfdx.DfdxError, match="Did you mean times="):
+        data.logdx.top("y", "p", time=2)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import close, make, quietly, read, run
+from tests.helpers import close, close_p, make, quietly, read, run
 
 ROOT = Path(os.environ.get("DFDX_REFERENCE", Path(__file__).parents[2] / "shared" / "reference"))
 pytestmark = pytest.mark.skipif(
@@ -99,7 +99,11 @@ def test_binned(case, kind):
 @cases("dfbeta.csv")
 def test_vif(case, kind):
     ours = case.run(kind, "vif").dropna()
-    theirs = pd.DataFrame(case.expected["gvif"] or ours.assign(gvif=1.0, gvif_adjusted=1.0))
+    if not case.expected["gvif"]:  # R gives none for a lone term, which nothing can inflate
+        fitted = len(case.expected["coefficients"]) - len(case.expected["aliased"])
+        close(ours[["df", "gvif", "gvif_adjusted"]], [[fitted - 1, 1, 1]])
+        return
+    theirs = pd.DataFrame(case.expected["gvif"])
     assert list(ours.term) == list(theirs.term)
     close(ours[["df", "gvif", "gvif_adjusted"]], theirs[["df", "gvif", "gvif_adjusted"]], 1e-7)
 
@@ -129,7 +133,7 @@ def test_fit_tests(case, kind):
         row, theirs = ours.loc[name], case.expected["tests"][name]
         close([row.statistic, row.df], [theirs["statistic"], theirs["df"]], 1e-6)
         if pd.isna(row.note):
-            close(row.p_value, theirs["p"], 1e-6)
+            close_p(row.p_value, theirs["p"], 1e-6)
         else:
             assert np.isnan(row.p_value)
             assert name in ("pearson", "deviance", "hosmer_lemeshow", "osius_rojek")

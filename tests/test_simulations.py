@@ -20,10 +20,24 @@ def test_the_band_holds_its_level(expected, spread):
     assert expected < 100 or share >= 0.035
 
 
+def may_withhold(scenario, rows, test):
+    """The dashes and stars in docs/size-and-power.md."""
+    if test in ("pearson", "deviance"):
+        return scenario != "few patterns"
+    if test == "osius_rojek":
+        return (scenario, rows) == ("continuous", 500)
+    return test.startswith("hosmer_lemeshow") and (scenario, rows) == ("2% events", 500)
+
+
 @pytest.mark.parametrize("rows", [500, 20_000])
 @pytest.mark.parametrize("scenario", sim.RIGHT)
 def test_fit_tests_hold_their_size(scenario, rows):
-    for test, (given, rejected) in sim.rejections(sim.RIGHT[scenario], rows).items():
+    found = sim.rejections(sim.RIGHT[scenario], rows)
+    assert len(found) == 13
+    for (_, test), (given, rejected) in found.items():
+        if not may_withhold(scenario, rows, test):
+            assert given >= 0.9 * sim.RUNS, test
+            assert rejected / given >= 0.01, test
         assert not given or rejected / given <= 0.07 + error(0.07, given), test
 
 

@@ -10,7 +10,7 @@ from sklearn.calibration import calibration_curve
 import dfdx
 from dfdx.counts import condense
 from dfdx.frames import lazy_frame
-from tests.helpers import close, expit, make, read, run, same_table, simulate
+from tests.helpers import close, close_p, expit, make, read, run, same_table, simulate
 
 
 def blocks(p, n, events):
@@ -308,7 +308,7 @@ class TestSamplingWeights:
         data = pd.DataFrame(blocks([0.01], [80], [14])).assign(w=lambda d: 10 - 9 * d.y)
         row = data.logdx.binned("y", "p", sampling_weights="w").iloc[0]
         close(row.observed_rate, 14 / (14 + 660))
-        close(row.p_value, 2 * stats.binom(80, 0.01 / (0.01 + 0.099)).sf(13))
+        close_p(row.p_value, 2 * stats.binom(80, 0.01 / (0.01 + 0.099)).sf(13))
 
 
 @pytest.mark.parametrize(

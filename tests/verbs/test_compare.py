@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics
 
 from dfdx import DfdxError, DfdxWarning
-from tests.helpers import close, run, simulate
+from tests.helpers import close, close_p, run, simulate
 from tests.oracles import glm
 
 
@@ -18,7 +18,7 @@ def test_on_the_same_complete_rows(kind):
     close(table.delta_aic, table.aic - table.aic.min())
     close(table.auc[0], metrics.roc_auc_score(data.y[20:], fits[0].fittedvalues))
     ratios = [2 * (fits[1].llf - fits[i].llf) for i in (0, 2)]
-    close(table.lr_p_value, [np.nan, *stats.chi2.sf(ratios, 4), np.nan])
+    close_p(table.lr_p_value, [np.nan, *stats.chi2.sf(ratios, 4), np.nan])
 
 
 def test_names_and_refusals():

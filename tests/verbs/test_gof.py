@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from scipy import stats
 from scipy.special import logit
 from sklearn import metrics
 
-from tests.helpers import close, run, simulate
+from tests.helpers import close, close_p, run, simulate
 from tests.oracles import glm
 
 
@@ -21,7 +22,7 @@ def test_tests_of_a_formula_by_their_definitions(kind):
         table.loc[["pearson", "deviance"], "statistic"],
         [grouped.pearson_chi2, grouped.deviance],
     )
-    close(table.p_value["pearson"], stats.chi2.sf(grouped.pearson_chi2, 11))
+    close_p(table.p_value["pearson"], stats.chi2.sf(grouped.pearson_chi2, 11))
     p = fit.fittedvalues.to_numpy()
     eta = logit(p)
     extra = np.column_stack([np.maximum(eta, 0) ** 2, np.minimum(eta, 0) ** 2])
@@ -43,11 +44,11 @@ def test_tests_of_a_formula_by_their_definitions(kind):
 def test_tests_of_scores_by_their_definitions(kind):
     data = simulate(800).sort_values("p")
     y, p, table = data.y, data.p, by_test(kind, data, "y", "p")
-    bins = data.logdx.binned("y", "p", bins=10)
-    statistic = (bins.count_residual**2 / (bins.expected * (1 - bins.expected_rate))).sum()
-    close(table.loc["hosmer_lemeshow"][:3], [statistic, 10, stats.chi2.sf(statistic, 10)])
-    accepted = (stats.chi2.isf(0.05, 10) - 10) * 800 / 1e6
-    close(table.p_value["hosmer_lemeshow_large"], stats.ncx2.sf(statistic, 10, accepted))
+    deciles = data.groupby(pd.qcut(p, 10, labels=False))[["y", "p"]].sum()
+    cells = pd.concat([deciles, 80 - deciles])
+    pearson = stats.chisquare(cells.y, cells.p, ddof=9)
+    close(table.loc["hosmer_lemeshow"][:2], [pearson.statistic, 10])
+    close_p(table.p_value["hosmer_lemeshow"], pearson.pvalue)
     tilt, v = 1 - 2 * p, p * (1 - p)
     close(table.statistic["spiegelhalter"], (y - p) @ tilt / np.sqrt(tilt**2 @ v))
     ratio = 2 * (glm("y ~ logit(p)", data).llf + 800 * metrics.log_loss(y, p))
@@ -55,7 +56,26 @@ def test_tests_of_scores_by_their_definitions(kind):
     largest = (y - p).cumsum().abs().max() / np.sqrt(v.sum())
     odd = 2 * np.arange(50) + 1  # the other series for the same distribution
     below = 4 / np.pi * ((-1.0) ** (odd // 2) / odd) @ np.exp(-((odd * np.pi / largest) ** 2) / 8)
-    close(table.loc["cumulative", ["statistic", "p_value"]], [largest, 1 - below])
+    close(table.statistic["cumulative"], largest)
+    close_p(table.p_value["cumulative"], 1 - below)
+
+
+def test_the_form_for_large_samples_accepts_what_is_borderline_in_a_million():
+    p, rng, runs = np.linspace(0.2, 0.8, 10), np.random.default_rng(0), 2000
+
+    def simulated(subjects, gap):
+        y = rng.binomial(subjects // 10, p + gap, (runs, 10)).ravel()
+        data = {"y": y, "p": np.tile(p, runs), "n": subjects // 10, "run": np.arange(len(y)) // 10}
+        table = by_test("pandas", data, "y", "p", trials="n", by="run")
+        return table.statistic["hosmer_lemeshow"].mean(), (table.p_value < 0.05).groupby("test")
+
+    gap = 0.00131  # at which the usual statistic averages its 5% point, 18.3
+    close(simulated(10**6, gap)[0], 18.3, 0.02)
+    for subjects in (10**5, 10**6, 10**7):
+        assert 0.035 < simulated(subjects, gap)[1].mean()["hosmer_lemeshow_large"] < 0.065
+    assert simulated(10**7, 1.5 * gap)[1].mean()["hosmer_lemeshow_large"] > 0.95
+    rejected = simulated(10**7, 0.7 * gap)[1].mean()
+    assert rejected["hosmer_lemeshow_large"] < 0.01 < 0.95 < rejected["hosmer_lemeshow"]
 
 
 def test_p_values_are_withheld_with_a_reason(kind):

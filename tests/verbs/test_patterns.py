@@ -18,9 +18,6 @@ def test_match_statsmodels_on_the_counts(kind):
     close(table.delta_deviance, fit.resid_deviance**2 / (1 - h))
     close(table.delta_beta, 4 * influence.cooks_distance[0])
     close(table.leverage_cutoff, 12 / 15)
-    moves = run(kind, data, "dfbeta", "y ~ k + g").pivot(index="pattern", columns="term")
-    close(moves.dfbeta[fit.params.index], influence.d_params)
-    close(moves.dfbetas[fit.params.index], influence.d_params / fit.bse.to_numpy())
     lecture = run(kind, data, "patterns", "y ~ k + g", leverage="subject")
     close(lecture[["leverage", "leverage_cutoff"]].T, [h / counts.n, [12 / 400] * 15])
 

@@ -147,3 +147,50 @@ def test_opens_offline_in_a_browser(tmp_path):
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
         browser.close()
+
+
+def exact_counts(shifts, n):
+    """Evenly spread risks, each with its expected events after a shift in the log-odds."""
+    p = np.linspace(0.2, 0.6, len(shifts))
+    return pd.DataFrame({"p": p, "n": n, "y": (n * expit(logit(p) + shifts)).round()})
+
+
+@pytest.mark.parametrize(("odd", "too_many"), [(2, False), (4, True)])
+def test_bins_outside_with_no_trend_are_a_finding_beyond_chance(odd, too_many):
+    # Of 20 bins, chance puts 2 or more outside in 26% of samples, and 4 or more in 1.6%.
+    shifts = np.zeros(20)
+    shifts[[9, 10, 12, 7][:odd]] = [0.3, -0.3, 0.3, -0.3][:odd]
+    report = exact_counts(shifts, 1000).logdx.report("y", "p", trials="n", bins=20)
+    assert report.tables["binned"].outside.sum() == odd
+    assert ("Too many bins are outside the band" in repr(report)) == too_many
+
+
+@pytest.mark.parametrize(("odds_ratio", "weight"), [(1.06, "caution"), (1.14, "problem")])
+def test_a_segment_s_gap_is_small_under_a_tenth_in_the_odds(odds_ratio, weight):
+    shifts = {"a": np.log(odds_ratio), "b": 0, "c": 0}
+    data = pd.concat(exact_counts(np.full(5, s), 10**5).assign(site=g) for g, s in shifts.items())
+    report = data.logdx.report("y", "p", trials="n")
+    assert f"[{weight}] The misfit depends on site." in repr(report)
+    assert ("The gap is real but small" in report.html) == (weight == "caution")
+
+
+@pytest.mark.parametrize("fault", [np.nan, -1.0])
+def test_a_group_with_no_fit_is_named_here_and_by_check(kind, fault):
+    data = simulate(600).assign(age=lambda d: (d.k + 1.0).where(d.g != "b", fault))
+    frame = make(kind, data)
+    problems = read(frame.logdx.check("y ~ np.log(age)", by="g")).query("problem == 'not_fitted'")
+    assert list(problems.g) == ["b"]
+    cause = "no complete row" if np.isnan(fault) else "log(age)"
+    assert cause in problems.detail.iloc[0]
+    with pytest.warns(dfdx.DfdxWarning) as caught:
+        report = frame.logdx.report("y ~ np.log(age)", by="g", columns=[])
+    assert any("'b'" in str(warning.message) for warning in caught)
+    assert list(read(report.tables["metrics"]).g) == ["a", "c"]
+    assert repr(report).startswith("g = b\n[problem]")
+    assert "No result could be obtained for g = b" in report.text
+
+
+def test_a_group_with_no_probabilities_is_named():
+    data = simulate(300).assign(p=lambda d: d.p.where(d.g != "c"))
+    with quietly():
+        assert "obtained for g = c" in data.logdx.report("y", "p", by="g", columns=[]).text

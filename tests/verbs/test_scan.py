@@ -7,7 +7,7 @@ from scipy.special import logit
 
 import dfdx
 from dfdx import limits
-from tests.helpers import close, expit, run, simulate
+from tests.helpers import close, close_p, expit, run, simulate
 
 MODEL = "y ~ x + k + g"
 
@@ -133,7 +133,7 @@ def test_what_was_skipped_can_be_seen(kind):
     )
     assert all(word in table.segment[name] for name, word in reasons.items())
     tested = table.dropna(subset="p_value")
-    close(tested.p_adjusted, sm.stats.multipletests(tested.p_value, method="holm")[1])
+    close_p(tested.p_adjusted, sm.stats.multipletests(tested.p_value, method="holm")[1])
 
 
 def test_refusals(monkeypatch):
