@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import close, close_p, expit, quietly, run, same_table
+from tests.helpers import KINDS, close, close_p, expit, quietly, run, same_table
 
 FORMULA = "y ~ x + g"
 FORMULA_VERBS = ["patterns", "coefficients", "binned", "gof", "metrics", "vif", "dfbeta", "roc"]
@@ -14,6 +14,7 @@ SCORE_VERBS = ["binned", "gof", "metrics", "roc", "reliability", "scan"]
 CALLS = [(verb, (FORMULA,)) for verb in [*FORMULA_VERBS, "scan", "check", "sensitivity"]]
 CALLS += [(verb, ("y", "p")) for verb in SCORE_VERBS]
 every_call = pytest.mark.parametrize("which", CALLS, ids=lambda call: f"{call[0]}-{len(call[1])}")
+kinds = st.sampled_from(KINDS)
 briefly = settings(max_examples=settings.default.max_examples // 6)
 
 
@@ -49,7 +50,7 @@ def call(kind, data, verb, arguments, **options):
         return run(kind, data, verb, *arguments, **options)
 
 
-@given(frames())
+@given(kinds, frames())
 def test_a_fit_reproduces_the_events_overall_and_at_each_level(kind, data):
     table = call(kind, data, "patterns", [FORMULA])
     close(table.expected.sum(), data.y.sum())
@@ -57,7 +58,7 @@ def test_a_fit_reproduces_the_events_overall_and_at_each_level(kind, data):
     close(call(kind, data, "binned", [FORMULA], on="g").count_residual, 0)
 
 
-@given(frames(), st.integers(1, 30), st.sampled_from(["exact", "normal"]))
+@given(kinds, frames(), st.integers(1, 30), st.sampled_from(["exact", "normal"]))
 def test_count_and_rate_scales_agree(kind, data, bins, band):
     table = run(kind, data, "binned", "y", "p", bins=bins, band=band)
     members = [
@@ -72,7 +73,7 @@ def test_count_and_rate_scales_agree(kind, data, bins, band):
     assert table.outside.equals(table.p_value < 0.05)
 
 
-@given(frames(), st.integers(1, 30), st.sampled_from(["quantile", "uniform"]))
+@given(kinds, frames(), st.integers(1, 30), st.sampled_from(["quantile", "uniform"]))
 def test_bins_partition_the_rows_and_keep_ties_together(kind, data, bins, strategy):
     table = run(kind, data, "binned", "y", "p", bins=bins, strategy=strategy)
     assert len(table) <= bins
@@ -80,7 +81,7 @@ def test_bins_partition_the_rows_and_keep_ties_together(kind, data, bins, strate
     assert (table.n.sum(), table.observed.sum()) == (len(data), data.y.sum())
 
 
-@given(frames())
+@given(kinds, frames())
 def test_patterns_partition_the_rows_in_sorted_order(kind, data):
     table = call(kind, data, "patterns", [FORMULA])
     truth = data.groupby(["x", "g"]).y.agg(n="size", observed="sum").reset_index()
@@ -90,13 +91,13 @@ def test_patterns_partition_the_rows_in_sorted_order(kind, data):
 
 @every_call
 @briefly
-@given(frames())
-def test_row_order_does_not_matter(kind, which, data):
+@given(kinds, frames())
+def test_row_order_does_not_matter(which, kind, data):
     shuffled = data.sample(frac=1, random_state=0)
     same_table(call(kind, shuffled, *which), call(kind, data, *which), 1e-7)
 
 
-@given(frames())
+@given(kinds, frames())
 def test_leverages_lie_in_the_unit_interval_and_sum_to_the_rank(kind, data):
     table = call(kind, data, "patterns", [FORMULA]).query("not separated")
     assume(len(table))
@@ -107,8 +108,8 @@ def test_leverages_lie_in_the_unit_interval_and_sum_to_the_rank(kind, data):
 
 @every_call
 @briefly
-@given(frames())
-def test_trials_and_freq_equal_the_expanded_rows(kind, which, data):
+@given(kinds, frames())
+def test_trials_and_freq_equal_the_expanded_rows(which, kind, data):
     expanded = call(kind, data, *which)
     trials = data.groupby(["p", "x", "g"]).y.agg(y="sum", size="size").reset_index()
     same_table(call(kind, trials, *which, trials="size"), expanded, 1e-7)
@@ -117,7 +118,7 @@ def test_trials_and_freq_equal_the_expanded_rows(kind, which, data):
     same_table(call(kind, pd.concat([freq, unused]), *which, freq="copies"), expanded, 1e-7)
 
 
-@given(frames())
+@given(kinds, frames())
 def test_swapping_the_event_mirrors_the_result(kind, data):
     one, other = (call(kind, data, "patterns", [FORMULA], event=event) for event in (1, 0))
     close(one.fitted, 1 - other.fitted)
@@ -132,7 +133,7 @@ def test_swapping_the_event_mirrors_the_result(kind, data):
     close_p(one.p_value, other.p_value, 1e-7)
 
 
-@given(frames(), st.sampled_from([1e-9, 1e-3, 7, 1e9]), st.sampled_from([0, 1, 1e4]))
+@given(kinds, frames(), st.sampled_from([1e-9, 1e-3, 7, 1e9]), st.sampled_from([0, 1, 1e4]))
 def test_rescaling_a_covariate_changes_no_diagnostic(kind, data, scale, shift):
     moved = call(kind, data.assign(x=(data.x + shift) * scale), "patterns", [FORMULA])
     same_table(
@@ -149,7 +150,7 @@ def test_pandas_polars_and_lazy_agree(which, data):
     same_table(call("lazy", data, *which, by="h"), first)
 
 
-@given(frames(), st.lists(st.integers(0, 1000), min_size=1, max_size=3))
+@given(kinds, frames(), st.lists(st.integers(0, 1000), min_size=1, max_size=3))
 def test_sensitivity_equals_a_plain_refit(kind, data, picks):
     rows = call("pandas", data, "augment", [FORMULA])
     numbers = sorted({pick % rows.dx_pattern.nunique() for pick in picks})
