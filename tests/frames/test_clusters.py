@@ -112,6 +112,15 @@ def test_exact_quantiles_of_many_rows(cluster):
     )
 
 
+@pytest.mark.parametrize("on", ["k", "day"])
+def test_a_bin_for_each_value_or_day_and_one_for_the_missing(cluster, on):
+    data = sample().assign(day=lambda d: pd.to_datetime(d.index % 184 * 25, unit="h"))
+    data[on] = data[on].where(data.x.notna())
+    table = dfdx.binned(cluster.spread(data), "y", "p", on=on, by="g")
+    keys = ["g", data.day.dt.floor("D") if on == "day" else on]
+    close(table[["observed", "expected"]], data.groupby(keys, dropna=False)[["y", "p"]].sum())
+
+
 def test_predictions_stay_distributed(cluster):
     data, formula = sample(), "y ~ bs(k, df=3) + np.sqrt(p) + g"
     frame = cluster.spread(data)
