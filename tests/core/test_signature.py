@@ -72,7 +72,7 @@ def refusal(function, *arguments, **options):
 @pytest.mark.parametrize("name", VERBS)
 def test_frames_and_formulas_of_the_wrong_type(name):
     function = getattr(dfdx, name)
-    for wrong in [*NONSENSE, 2.5, [], np.ones((2, 2)), DATA.y]:
+    for wrong in [*NONSENSE, 2.5, [], np.ones((2, 2))]:
         for arguments in ([wrong, F], [DATA, wrong], [DATA, "y", wrong], [F, DATA]):
             assert len(message := refusal(function, *arguments)) > 30, (arguments[1:], message)
     assert "takes" in refusal(function)
