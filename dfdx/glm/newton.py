@@ -13,8 +13,27 @@ from dfdx.kernels.arrays import Array, dot, spread_sample
 from dfdx.kernels.logit import Binomial
 
 _MOST_STEPS = 200
+_MOST_HALVINGS = 60
+_PATIENCE = 30  # steps, after which a drift is reported though the other patterns still move
+# Moves and sizes of the log-odds.
 _LONGEST_MOVE = 20.0
-_CERTAIN = 15.0  # log-odds at which a pattern has next to no weight
+_DRIFT = 0.1  # of a pattern, in a step that moves some pattern by five times that
+_SMALL_MOVE = 1e-5  # two in a row leave only rounding error, however ill-conditioned the fit
+_NEARBY = 1e-2  # typical move, within which the information changes little
+_CERTAIN = 15.0  # at which a pattern has next to no weight
+_LOGLIK_ERROR = 1e-11  # as a share of it
+SOUND = 1e-9  # the least share of a column's information that the earlier ones may leave
+
+
+class _Tolerances(NamedTuple):
+    typical: float  # move of the last step
+    largest: float  # move of the last step
+    still: float  # move of the other patterns, while some drift
+
+
+_FEW_ROWS = _Tolerances(typical=3e-10, largest=9e-10, still=1e-3)
+# Steps on many rows are dear, and their errors average out, so such fits decide sooner.
+_MANY_ROWS = _Tolerances(typical=1e-8, largest=3e-7, still=0.05)
 
 
 @dataclass(frozen=True)
@@ -149,50 +168,56 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
     Convergence proves that there is no separation: under separation, every Newton step moves
     some linear predictor by at least 1.
     """
-    rows = basis.design.height
-    # Steps on many rows are dear, and their errors average out, so such fits decide sooner.
-    large = rows >= 2 * SAMPLE_ROWS
-    settled, still = (1e-8, 0.05) if large else (3e-10, 1e-3)
-    state, quiet = evaluate(basis, counts, *start), False
+    large = basis.design.height >= 2 * SAMPLE_ROWS
+    tolerances = _MANY_ROWS if large else _FEW_ROWS
+    state, small_steps = evaluate(basis, counts, *start), 0
     for steps in range(_MOST_STEPS):
         step = solve(state.information, state.score)
-        size = (abs(dot(step, state.score)) / rows) ** 0.5  # about the typical move
-        if size < settled and not state.borrowed:
-            final = _moved(basis, counts, state, step)
-            if _within(final.eta - state.eta, final.eta, settled * (30 if large else 3)):
+        typical = (abs(dot(step, state.score)) / basis.design.height) ** 0.5
+        is_exact = not state.borrowed
+        if is_exact and typical < tolerances.typical:
+            final = _last_step(basis, counts, state, step, tolerances.largest)
+            if final is not None:
                 return final if exists else _proven(final, counts)
-        # A maximum may be so flat that the last steps to it change no digit of the likelihood.
-        if exists and steps > 60 and size < 1e-13 and not state.borrowed:
-            return state
-        borrow = large and not state.borrowed and 1e-5 < size < 1e-2
-        previous, (state, move, whole) = state, _climb(basis, counts, state, step, borrow)
-        if previous.borrowed:
+        borrow = large and is_exact and _SMALL_MOVE < typical < _NEARBY
+        state, move, whole = _line_search(basis, counts, state, step, borrow)
+        if not is_exact:
             continue
-        # Two small steps in a row leave only rounding error, however ill-conditioned the fit.
-        small = whole and not state.borrowed and _within(move, state.eta, 1e-5)
-        if small and quiet:
+        is_small = whole and not borrow and _within(move, state.eta, _SMALL_MOVE)
+        if (small_steps := small_steps + 1 if is_small else 0) == 2:
             return state if exists else _proven(state, counts)
-        quiet = small
-        if not exists and (steps >= 2 or large) and _reach(move) > 0.5:
-            away = against(move, counts)
-            if (away.max() < still or steps >= 30) and away.min() < -0.1:
-                return Drift(state.beta, away < -0.1)
+        if not exists and (steps >= 2 or large):  # the first steps are long in any fit
+            drifting = _drifting(move, counts, tolerances.still if steps < _PATIENCE else np.inf)
+            if drifting is not None:
+                return Drift(state.beta, drifting)
     raise not_converged()
+
+
+def _last_step(
+    basis: Basis, counts: Counts, state: State, step: Array, tolerance: float
+) -> State | None:
+    """The state after a step so short that only the log-odds need renewing; None if longer."""
+    beta = state.beta + step
+    eta = linear_predictor(basis, counts, beta)
+    return state._replace(beta=beta, eta=eta) if _within(eta - state.eta, eta, tolerance) else None
+
+
+def _drifting(move: Array, counts: Counts, still: float) -> Array | None:
+    """The patterns that stride towards their outcomes, if no other gives up more than `still`."""
+    if _reach(move) <= 5 * _DRIFT:
+        return None
+    away = against(move, counts)
+    return away < -_DRIFT if away.max() < still and away.min() < -_DRIFT else None
 
 
 def _proven(state: State, counts: Counts) -> State | Drift:
     """Standing still proves nothing if the weights that would move the fit are lost to rounding."""
     if not len(state.beta) or _reach(state.eta) < _CERTAIN:
         return state
-    if is_well_conditioned(state.information, 1e-9):
+    if is_well_conditioned(state.information, SOUND):
         return state
     certain = against(state.eta, counts) < -_CERTAIN
     return Drift(state.beta, certain) if certain.any() else state
-
-
-def _moved(basis: Basis, counts: Counts, state: State, step: Array) -> State:
-    beta = state.beta + step
-    return state._replace(beta=beta, eta=linear_predictor(basis, counts, beta))
 
 
 def _reach(move: Array) -> float:
@@ -210,16 +235,16 @@ def against(move: Array, counts: Counts) -> Array:
     return np.where(counts.events == 0, move, np.where(counts.events == counts.n, -move, abs(move)))
 
 
-def _climb(
+def _line_search(
     basis: Basis, counts: Counts, state: State, step: Array, borrow: bool
 ) -> tuple[State, Array, bool]:
     """Take the step, shortened until it does no harm. Also gives the move, and if it was whole."""
     floor = 1e-9
-    for attempt in range(60):
+    for attempt in range(_MOST_HALVINGS):
         new = evaluate(basis, counts, state.beta + step, state.information if borrow else None)
         move = new.eta - state.eta
         safe = 1.0 if _reach(move) < _LONGEST_MOVE else _safe_share(state.eta, move, counts)
-        if safe >= 1 and new.loglik >= state.loglik - 1e-11 * abs(state.loglik):
+        if safe >= 1 and new.loglik >= state.loglik - _LOGLIK_ERROR * abs(state.loglik):
             return new, move, attempt == 0
         if safe < 0.01 and floor < 1:
             # Some direction has all but no weight. Shortening the step would stall the others.

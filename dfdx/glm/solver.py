@@ -11,6 +11,7 @@ from dfdx.glm.design import Design
 from dfdx.glm.firth import maximise_penalised
 from dfdx.glm.fit import Fit
 from dfdx.glm.newton import (
+    SOUND,
     Counts,
     Drift,
     Start,
@@ -119,7 +120,7 @@ def _refit(full: Basis, counts: Counts, rows: Array, start: Array | None) -> Fit
     if start is not None:
         with suppress(DfdxError):
             state = maximise(basis, part, Start(basis.working(start)), exists=True)
-            if isinstance(state, State) and is_well_conditioned(state.information, 1e-9):
+            if isinstance(state, State) and is_well_conditioned(state.information, SOUND):
                 return Fit(counts, full, basis, active, state)
     basis, state = maximise_steep(basis, part, first_guess(basis, part).beta)
     return Fit(counts, full, basis, active, state)
