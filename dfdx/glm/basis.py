@@ -168,14 +168,15 @@ def find_basis(design: Design) -> Basis:
         real = np.sqrt(gram.diagonal()) > noise
         basis = basis if real.all() else replace(basis, kept=basis.kept[real])
         if (correction := _residual_recipes(gram[real][:, real])) is None:
-            return basis if basis.rank in (0, width) else _refined(basis, gram[real][:, real])
+            is_rough = 0 < basis.rank < width and height < 2 * SAMPLE_ROWS
+            return _refined(basis, gram[real][:, real]) if is_rough else basis
         basis = basis.corrected(correction)
         gram = basis.gram()
     raise DfdxError("The design is too ill-conditioned to fit. Centre or drop collinear terms.")
 
 
 def _refined(basis: Basis, gram: Array) -> Basis:
-    """With the dropped columns regressed on earlier ones once more, for exact null vectors."""
+    """With its null vectors regressed on earlier columns once more: few rows give rough ones."""
     design, recipes = basis.design, basis.recipes.copy()
     null = recipes[:, basis.dropped]
     (cross,) = basis.sum(

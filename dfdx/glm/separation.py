@@ -6,6 +6,7 @@ along which the few suspect patterns have `coordinates`. The directions form a c
 `normals @ b` ≥ 0, which is explored by projecting on it: that has one answer, to full precision.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -62,17 +63,20 @@ def _nearest(normals: Array, target: Array) -> Array:
     Constraints join only once violated, so a million rows never reach the solver.
     """
     binding = np.empty(0, np.intp)
-    while True:
+    for rounds in itertools.count():
         direction = _projection(target, normals[binding])
         margins = normals @ direction
+        slack = margins[binding] > 100 * _ZERO
         margins[binding] = 0
         violated = np.flatnonzero(margins < -10 * _ROUNDING)
         if not len(violated):
-            return direction
+            break
         most = 20 + 4 * len(target)
         if len(violated) > most:
             violated = violated[np.argpartition(margins[violated], most)[:most]]
-        binding = np.append(binding, violated)
+        # Slack walls only slow the solver, but in the end all stay, so that it cannot cycle.
+        binding = np.append(binding[~slack] if rounds < 30 else binding, violated)
+    return direction
 
 
 def _all_edges(normals: Array) -> Array | None:
