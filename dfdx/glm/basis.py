@@ -200,8 +200,15 @@ def _residual_recipes(gram: Array) -> Array | None:
     None if every column is sound.
     """
     size = len(gram)
-    if not size or is_well_conditioned(gram, _INDEPENDENT):
+    if not size:
         return None
+    if is_well_conditioned(gram, _INDEPENDENT):
+        # Columns that each pass may together be singular. A residual then cancels huge terms.
+        inverse = scipy.linalg.lapack.dtrtri(scipy.linalg.lapack.dpotrf(gram)[0])[0]
+        cancels = gram.diagonal() @ inverse**2 > _INDEPENDENT**-2
+        return (
+            np.where(cancels, inverse / inverse.diagonal(), np.eye(size)) if cancels.any() else None
+        )
     factor, sound = np.zeros((size, size)), np.zeros(size, bool)
     for j in range(size):  # Cholesky, passing over the columns that would spoil it
         remainder = gram[j:, j] - factor[j:, :j] @ factor[j, :j]

@@ -98,3 +98,14 @@ def test_a_sample_of_the_sweep():
     assert counts["fits"] > 150
     assert min(counts["separated"], counts["compared with statsmodels"]) > 20
     assert {fault: counts[fault] for fault in sweep.FAULTS if counts[fault]} == {}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_chain_of_nearly_equal_columns_hides_no_aliasing(seed):
+    """Each is 1% new, and the last is what is new in the one before: they fix it all the same."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(200, 5))
+    chain = np.column_stack([z[:, 0], z[:, :-1] + 0.01 * z[:, 1:], z[:, -1]])
+    data = pd.DataFrame(chain).add_prefix("x").assign(y=rng.random(200) < expit(z[:, 0]))
+    with quietly():
+        assert list(dfdx.coefficients(data, "y ~ .").status) == ["ok"] * 6 + ["aliased"]
