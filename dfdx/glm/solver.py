@@ -44,8 +44,11 @@ def fit_counts(
 
     found = _attempt(full, counts, guess)
     fit = _set_flat_aside(_set_separated_aside(full, counts, found))
-    is_clear = isinstance(found, State) or np.array_equal(found.drifting, np.isinf(fit.eta))
-    if is_clear or design.height * design.width > _SORTED_VALUES:
+    if isinstance(found, State) or design.height * design.width > _SORTED_VALUES:
+        return fit
+    # As with a level that lacks an outcome: seen at once, along a sum of whole columns.
+    null = fit.basis.recipes[:, fit.basis.dropped]
+    if np.array_equal(found.drifting, np.isinf(fit.eta)) and np.allclose(null, null.round()):
         return fit
     return _fit_sorted(design, counts)
 
