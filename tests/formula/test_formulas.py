@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 
 from dfdx import DfdxError, DfdxWarning
-from tests.helpers import close, expit, make, read, run, same_table, simulate
+from tests.helpers import close, close_p, expit, make, read, run, same_table, simulate
 
 CONTEXT = {"knots": np.array([-0.5, 0.5]), "shrink": lambda v: v / v.std(), "pd": pd}
 FORMULAS = [
@@ -58,7 +58,8 @@ def test_the_fit_and_its_predictions_match_the_rows(kind, terms):
     model = make(kind, data).logdx.fit(formula, context=CONTEXT)
     table = read(model.coefficients())
     assert list(table.term) == list(fit.params.index)
-    close(table[["estimate", "se", "p_value"]].T, [fit.params, fit.bse, fit.pvalues], 1e-7)
+    close(table[["estimate", "se"]].T, [fit.params, fit.bse], 1e-7)
+    close_p(table.p_value, fit.pvalues, 1e-7)
     close(table[["odds_ratio_low", "odds_ratio_high"]], np.exp(fit.conf_int()), 1e-6)
     if "shrink" not in terms:
         close(read(model.predict(make(kind, data[:25]))).dx_fitted, fit.fittedvalues[:25], 1e-7)

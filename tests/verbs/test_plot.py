@@ -28,6 +28,14 @@ def test_tables_of_the_first_release_still_plot(path):
     assert ("label" in rows) == ("on" in options)
 
 
+@pytest.mark.parametrize("verb", ["binned", "reliability"])
+def test_a_rearranged_table_gives_the_same_chart(verb):
+    table = getattr(dfdx, verb)(simulate(200), "y", "p", by="h")
+    expected = table.logdx.plot().to_dict()
+    for other in (table.reset_index(), table[[*table.columns[1:], "h"]], table.assign(note="a")):
+        assert other.logdx.plot().to_dict() == expected
+
+
 def test_refusals():
     data = simulate(200)
     for call, message in [
