@@ -1,4 +1,4 @@
-"""`python -m benchmarks [peers] [groups] [breadth] [memory]` prints the tables of docs/performance.md."""
+"""`python -m benchmarks [peers] [groups] [breadth] [memory]` prints the tables of speed."""
 
 import importlib
 import sys

@@ -67,7 +67,7 @@ def times(by):
         call = partial(getattr(dfdx, verb), **({"by": "group"} if by else {}))
         name = f"`{verb}({'formula' if len(arguments) == 1 else 'y, p'})`, {rows:,} rows"
         works = [partial(call, each, *arguments) for each in (frame.to_pandas(), frame)]
-        works.append(lambda plan=call(frame.lazy(), *arguments): plan.collect())
+        works.append(call(frame.lazy(), *arguments).collect)
         # A run of many seconds needs no warming up and no repeats.
         found[name] = [t if (t := data.once(w)) > 3 else data.seconds(w, 0.3) for w in works]
     return found

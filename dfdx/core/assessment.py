@@ -1,6 +1,8 @@
 """One model on all the groups: what a verb computes its table from."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +13,17 @@ from dfdx.counts.scores import fitted_scores, given_scores
 from dfdx.counts.tally import Tally
 from dfdx.formula.parse import Formula
 from dfdx.frames.source import Batch
+from dfdx.glm.fit import Fit
 from dfdx.glm.fits import Fits
+from dfdx.glm.sandwich import sandwiches
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Label
 from dfdx.kernels.logit import expit
 from dfdx.kernels.memo import memo
 from dfdx.reading.values import as_numbers
-from dfdx.stats.inference import Estimates
+from dfdx.stats.inference import Estimates, information_criteria
 from dfdx.stats.scores import Scores
+from dfdx.stats.variance import Clusters, Variance
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Assessment:
     def grouped(self) -> Grouped:
         """The counts of the groups that have a result."""
         return self.fitted.patterns if self.formula else self.counted.grouped
+
+    @property
+    def members(self) -> Array:
+        """Their numbers among all the groups."""
+        return self.fitted.members if self.formula else np.arange(len(self.grouped.groups))
 
     @property
     def keys(self) -> Batch:
@@ -68,19 +78,86 @@ class Assessment:
 
     @memo
     def scores(self) -> Scores:
+        placed = not self.counted.request.is_binomial
         if not self.formula:
-            return given_scores(self.grouped.groups, self.p, self.grouped.sums)
-        fits = self.fits
-        return fitted_scores(fits.groups, fits.eta, fits.counts.n, fits.counts.events)
+            return given_scores(self.grouped, self.p, placed)
+        return fitted_scores(self.grouped, self.fits.eta, placed)
+
+    @memo
+    def score_variance(self) -> Variance:
+        """Its items are the `scores`."""
+        scores = self.scores
+        clusters = self._clusters(scores.place, np.ones(len(scores.groups)))
+        counts = scores.events, scores.others, scores.subjects, scores.squares
+        return Variance(scores.groups, *counts, scores.typical_weights, clusters)
+
+    @memo
+    def variance(self) -> Variance:
+        """Its items are the rows of `grouped`, and its weights have a mean of 1, as in `fits`."""
+        grouped, scale = self.grouped, 1 / self.grouped.mean_weight
+        events, others, squares = grouped.weighted
+        weights = None
+        if squares is not None:
+            each = grouped.groups.broadcast(scale)
+            events, others, squares = events * each, others * each, squares * each**2
+            weights = self.scores.typical_weights[:, self.scores.place] * each  # type: ignore[index]
+        item = None if isinstance(grouped.rows, slice) else np.arange(grouped.groups.height)
+        clusters = self._clusters(item, scale)
+        return Variance(
+            grouped.groups, events, others, grouped.subjects, squares, weights, clusters
+        )
+
+    def _clusters(self, item: Array | None, scale: Array) -> Clusters | None:
+        if (clustering := self.counted.clustering) is None:
+            return None
+        item = None if item is None else self.grouped.on_tally(item, -1)
+        return clustering.of_items(self.grouped.tally, item, self.members, scale)
+
+    @memo
+    def sandwiches(self) -> Array | None:
+        """None where the model's own covariance holds."""
+        return None if self.counted.request.is_binomial else sandwiches(self.fits, self.variance)
+
+    def covariance(self, group: Any, root: Array) -> Array:
+        """Of quantities in one group or a stack, whose covariance under the model is root root'."""
+        if self.sandwiches is None:
+            return root @ root.mT
+        rank = root.shape[-1]
+        return root @ self.sandwiches[group, :rank, :rank] @ root.mT
+
+    @property
+    def df(self) -> Array:
+        """Of each group's t distribution: infinite under the model, NaN with too few clusters."""
+        if self.counted.request.is_binomial:
+            return np.full(len(self.grouped.groups), np.inf)
+        return self.variance.df
+
+    def criteria(self) -> dict[Hashable, Array]:
+        """Under weights, the AIC counts each coefficient at its design effect (Lumley and Scott
+        2015), and there is no BIC.
+        """
+        fits, subjects = self.fits, self.grouped.subjects
+        table = information_criteria(fits.loglik, fits.rank, subjects)
+        if self.counted.request.roles.weights is not None and self.sandwiches is not None:
+            effects = np.einsum("gii->g", self.sandwiches) + fits.rank - fits.active_rank
+            table |= {"aic": 2 * (effects - fits.loglik), "bic": np.nan * subjects}
+        return table
 
     @memo
     def estimates(self) -> Estimates:
+        def se(fit: Fit, group: Any) -> Array:
+            if self.sandwiches is None:
+                return fit.se
+            variance = np.einsum("...ii->...i", self.covariance(group, fit.estimate_root))
+            return np.where(fit.status == "ok", np.sqrt(variance), np.nan)
+
         return Estimates(
             self.fits.coefficients,
-            self.fits.per_coefficient(lambda fit: np.array(fit.design.names, object)),
-            self.fits.per_coefficient(lambda fit: fit.estimate),
-            self.fits.per_coefficient(lambda fit: fit.se),
-            self.fits.per_coefficient(lambda fit: fit.status),
+            self.fits.per_coefficient(lambda fit, _: np.array(fit.design.names, object)),
+            self.fits.per_coefficient(lambda fit, _: fit.estimate),
+            self.fits.per_coefficient(se),
+            self.fits.per_coefficient(lambda fit, _: fit.status),
+            self.df,
         )
 
 

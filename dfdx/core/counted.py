@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfdx.core.clusters import Clustering
 from dfdx.core.request import Request
 from dfdx.counts.grouped import Grouped
-from dfdx.counts.tally import Tally, merge_tallies, tally_batch, tally_subjects
+from dfdx.counts.tally import Tally, merge_tallies, tally_batch, tally_rows, tally_subjects
 from dfdx.errors import counted, listing, warn
 from dfdx.frames.labels import labels
 from dfdx.frames.source import Batch, Source
@@ -18,6 +19,7 @@ from dfdx.kernels.memo import memo
 from dfdx.reading.levels import warn_of_levels
 from dfdx.reading.reader import Reader
 from dfdx.reading.rows import Decoder, Roles, Rows
+from dfdx.stats.variance import FEWEST_CLUSTERS
 
 
 class Needs(NamedTuple):
@@ -47,6 +49,25 @@ class Counted:
         grouped = Grouped.of(self.tally, self.request.by)
         self.review_groups(grouped.keys)
         return grouped
+
+    @memo
+    def clustering(self) -> Clustering | None:
+        by, cluster = self.request.by, self.request.cluster
+        if not cluster:
+            return None
+        names = list(dict.fromkeys([*by, *cluster]))
+        tally = self.reader.fold(lambda rows: tally_rows(rows, names, {}), merge_tallies)
+        clusters = Grouped.of(tally, by)
+        self.review_levels(tally.columns[name] for name in cluster)
+        few = np.flatnonzero(clusters.groups.sizes < FEWEST_CLUSTERS)
+        if len(few) and self.is_first_warning("clusters"):
+            where = f" in {named(clusters.keys, by, few)}" if by else ""
+            warn(
+                f"cluster={listing(cluster)} has fewer than {FEWEST_CLUSTERS} clusters{where}, so "
+                "standard errors, intervals and tests are withheld. Put so few in the model as a "
+                "factor, or give them as by= or on=."
+            )
+        return Clustering(self.reader, clusters)
 
     def reader_with(self, source: Source, columns: Mapping[Label, Decoder | None]) -> Reader:
         """A reader that also has these columns, which a fitted model's own may lack."""

@@ -36,12 +36,12 @@ def fit_formula(counted: Counted, formula: Formula) -> Fitted:
         if (name := expression.bare_column) is not None:
             refuse_stray_labels(columns[name])
             question_numbers_as_text(columns[name], f"write C({name}) for levels")
-    groups, sums = grouped.groups, grouped.sums
-    cohorts, failures = learn(
-        formula, grouped.columns(formula.covariates), sums["n"], groups.bounds
-    )
-    offset = _offset(grouped, request.offset, cohorts)
-    counts = Counts(sums["n"], sums["events"].astype(float, copy=False), offset)
+    groups, n, events = grouped.groups, grouped.sums["n"], grouped.sums["events"]
+    if request.roles.weights is not None:  # scaled to add up to the subjects drawn
+        events, others = (w / groups.broadcast(grouped.mean_weight) for w in grouped.weighted[:2])
+        n = events + others
+    cohorts, failures = learn(formula, grouped.columns(formula.covariates), n, groups.bounds)
+    counts = Counts(n, events.astype(float, copy=False), _offset(grouped, request.offset, cohorts))
 
     found: list[tuple[Placed, Array, Groups]] = []
     for cohort in tracked(cohorts, "fits"):

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import scipy
 
+from dfdx.core.assessment import Assessment
 from dfdx.core.options import require_level
 from dfdx.core.table import typed
 from dfdx.errors import DfdxError, require_choice
@@ -51,22 +52,34 @@ class Cutoffs:
         return np.broadcast_to(self.values.get("leverage", groups.broadcast(usual)), groups.height)
 
     def measure(
-        self, n: Array, events: Array, eta: Array, subject_leverage: Array, cutoff: Array
+        self,
+        n: Array,
+        events: Array,
+        eta: Array,
+        subject_leverage: Array,
+        cutoff: Array,
+        weight: Array | None,
     ) -> Table:
         if len(n) <= _BLOCK:
             leverage = subject_leverage if self.by_subject else n * subject_leverage
-            return influence(n, events, eta, leverage, {**self.values, "leverage": cutoff})
+            return influence(n, events, eta, leverage, {**self.values, "leverage": cutoff}, weight)
         types = {"expected": "float", **DIAGNOSTICS}
         table: Table = {name: np.empty(len(n), str(type_)) for name, type_ in types.items()}
 
         def fill(at: slice) -> None:
-            part = self.measure(n[at], events[at], eta[at], subject_leverage[at], cutoff[at])
+            own = None if weight is None else weight[at]
+            part = self.measure(n[at], events[at], eta[at], subject_leverage[at], cutoff[at], own)
             for name, values in part.items():
                 table[name][at] = values
 
         map_blocks(fill, len(n), _BLOCK)
         return table
 
-    def apply(self, fits: Fits) -> Table:
+    def apply(self, assessment: Assessment) -> Table:
+        fits, weight = assessment.fits, None
         counts, cutoff = fits.counts, self.of_leverage(fits)
-        return self.measure(counts.n, counts.events, fits.eta, fits.subject_leverage, cutoff)
+        if "w1" in assessment.grouped.sums:
+            weight = np.sum(assessment.variance.squares, axis=0) / counts.n  # type: ignore[arg-type]
+        return self.measure(
+            counts.n, counts.events, fits.eta, fits.subject_leverage, cutoff, weight
+        )

@@ -20,7 +20,10 @@ class Options(TypedDict, total=False):
     trials: Annotated[ColumnLike, "A column of trials. The outcome counts the events among them."]
     freq: Annotated[ColumnLike, "A column of whole numbers: how many rows each row stands for."]
     sampling_weights: Annotated[
-        ColumnLike, "A column of inverse sampling probabilities. For (y, p) only."
+        ColumnLike, "A column of inverse sampling probabilities, such as survey weights."
+    ]
+    cluster: Annotated[
+        ColumnsLike, "A column, or several together, within which rows may be dependent."
     ]
     offset: Annotated[ColumnLike, "A column that is added to the linear predictor."]
     missing: Annotated[

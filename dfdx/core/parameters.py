@@ -52,7 +52,9 @@ class Parameters:
         groups = []
         for place, group in enumerate(fitted.members.tolist()):
             fit = fitted.fits.alone(place)
-            groups.append(GroupParameters(specs[group], fit.predictor(), fit.estimate_covariance))
+            covariance = assessment.covariance(place, fit.estimate_root)
+            covariance[~np.outer(fit.status == "ok", fit.status == "ok")] = np.nan
+            groups.append(GroupParameters(specs[group], fit.predictor(), covariance))
         keys, estimates = assessment.keys, assessment.estimates
         return Parameters(assessment.formula, request.offset, request.by, keys, groups, estimates)
 

@@ -10,7 +10,6 @@ from dfdx.glm.newton import Counts
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import Binomial, logit
 from dfdx.stats.calibration import LogOdds, log_odds, pooled_log_odds
-from dfdx.stats.sampling import line_errors
 from dfdx.stats.scores import Scores
 
 # Groups of many scores are fitted on pooled ones, in cells of this share of their spread.
@@ -45,11 +44,7 @@ def calibration_lines(scores: Scores) -> Lines:
         if too_coarse.any():
             steep = scores.only(np.flatnonzero(too_coarse))
             found[:, too_coarse] = _fit(log_odds(steep), steep)
-    lines = Lines(*found)
-    if scores.squares is None:
-        return lines
-    shift_se, slope_se = line_errors(scores, lines.intercept, lines.joint_intercept, lines.slope)
-    return lines._replace(intercept_se=shift_se, slope_se=slope_se)
+    return Lines(*found)
 
 
 def _fit(odds: LogOdds, scores: Scores) -> Array:

@@ -27,6 +27,12 @@ class Request:
     offset: Label = None
     method: str = "mle"
     missing: str = "drop"
+    cluster: Sequence[Label] = ()
+
+    @property
+    def is_binomial(self) -> bool:
+        """Whether the subjects are a plain sample of independent ones."""
+        return self.roles.weights is None and not self.cluster
 
     @property
     def keys(self) -> list[Label]:
@@ -37,13 +43,8 @@ class Request:
 
 
 def formula_request(frame: object, texts: Sequence[object], options: Options) -> Request:
-    if options.get("sampling_weights") is not None:
-        raise DfdxError(
-            "sampling_weights= needs a column of probabilities, not a formula. Fit the model "
-            "elsewhere, or correct for down-sampling with offset=."
-        )
     columns, given = Columns(open_source(frame)), DEFAULTS | dict[str, Any](options)
-    by, counting = _shared_roles(columns, given)
+    by, cluster, counting = _shared_roles(columns, given)
     offset = _numbers(columns, given["offset"], "offset=")
     for text in texts:
         if not isinstance(text, str) or "~" not in text:
@@ -51,12 +52,12 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
                 f"{listing([text])} is not a formula such as 'y ~ a + b'. Where a verb also takes "
                 "probabilities, give both columns: the outcome, then p."
             )
-    names, reserved = columns.source.names, [*by, *counting, offset]
+    names, reserved = columns.source.names, [*by, *cluster, *counting, offset]
     formulas = [parse_formula(str(text), names, reserved, given["context"]) for text in texts]
     if len(outcomes := dict.fromkeys(formula.outcome for formula in formulas)) > 1:
         raise DfdxError(f"The formulas must share one outcome, but have {listing(outcomes)}.")
     outcome = _numbers(columns, formulas[0].outcome, "the outcome")
-    required: dict[Label, Decoder | None] = {}
+    required: dict[Label, Decoder | None] = dict.fromkeys(cluster)
     optional: dict[Label, Decoder | None] = dict.fromkeys(by)
     for formula in formulas:
         for name in formula.covariates:
@@ -67,7 +68,7 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
     covariates = [name for formula in formulas for name in formula.covariates]
     roles = Roles(outcome, given["event"], *counting, required, optional, covariates)
     return Request(
-        columns, roles, by, formulas, (), False, offset, given["method"], given["missing"]
+        columns, roles, by, formulas, (), False, offset, given["method"], given["missing"], cluster
     )
 
 
@@ -77,7 +78,7 @@ def open_request(frame: object, y: object, p: object, options: Options) -> Reque
         return formula_request(frame, [y], options)
     given = DEFAULTS | dict[str, Any](options)
     columns = Columns(open_source(frame), given["event"])
-    by, counting = _shared_roles(columns, given)
+    by, cluster, counting = _shared_roles(columns, given)
     if given["offset"] is not None or given["method"] != "mle" or given["context"] is not None:
         raise DfdxError("offset=, method= and context= need a formula, not probabilities.")
     if isinstance(y, str) and "~" in y and y not in columns.source.names:
@@ -86,15 +87,20 @@ def open_request(frame: object, y: object, p: object, options: Options) -> Reque
     models = [_numbers(columns, m, "probabilities") for m in columns.several(p, "probabilities")]
     if not models or y is None:
         raise DfdxError("Name an outcome column and at least one column of probabilities.")
-    outcome, required = _numbers(columns, y, "the outcome"), dict.fromkeys(models, as_probabilities)
+    outcome, required = (
+        _numbers(columns, y, "the outcome"),
+        dict.fromkeys(cluster) | dict.fromkeys(models, as_probabilities),
+    )
     roles = Roles(outcome, given["event"], *counting, required, dict.fromkeys(by))
-    return Request(columns, roles, by, (), models, listed, missing=given["missing"])
+    return Request(
+        columns, roles, by, (), models, listed, missing=given["missing"], cluster=cluster
+    )
 
 
 def _shared_roles(
     columns: Columns, given: dict[str, Any]
-) -> tuple[list[Label], tuple[Label, Label, Label]]:
-    """The `by` columns, and those that say how many subjects a row stands for."""
+) -> tuple[list[Label], list[Label], tuple[Label, Label, Label]]:
+    """The `by` and `cluster` columns, and those that say how many subjects a row stands for."""
     require_choice("missing", given["missing"], ["drop", "raise"])
     require_choice("method", given["method"], ["mle", "firth"])
     if given["trials"] is not None and given["event"] is not None:
@@ -103,7 +109,8 @@ def _shared_roles(
         _numbers(columns, given[name], f"{name}=")
         for name in ("trials", "freq", "sampling_weights")
     )
-    return columns.several(given["by"], "by="), (trials, freq, weights)
+    by, cluster = (columns.several(given[name], f"{name}=") for name in ("by", "cluster"))
+    return by, cluster, (trials, freq, weights)
 
 
 def _numbers(columns: Columns, given: object, role: str) -> Label:

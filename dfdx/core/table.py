@@ -66,7 +66,7 @@ class Plan:
             order = np.argsort(group, kind="stable")
             names = np.array([str(model) for model in request.models], object)
             table["model"], group = np.repeat(names, list(map(len, groups)))[order], group[order]
-            for name, type_ in self.columns.items():
+            for name, type_ in list(schema.items())[len(request.by) + 1 :]:
                 parts = [result.table[name] for result in results]
                 if isinstance(type_, Like):
                     table[name] = type(keys)({name: keys.chain(parts)}, len(order)).pick(
@@ -111,7 +111,11 @@ def with_keys(request: Request, columns: Schema) -> Schema:
     own: dict[Label, Type] = {"model": "text"} if request.lists_models else {}
     own |= columns
     if request.roles.weights is not None:  # which make counts fractional
-        own |= {name: "float" for name in ("n", "observed") if name in own}
+        weighted: dict[Label, Type] = {}
+        for name, type_ in own.items():
+            weighted |= {name: "float" if name in ("n", "observed") else type_}
+            weighted |= {"n_drawn": type_} if name == "n" else {}
+        own = weighted
     return {free: Like(name) for name, free in free_names(request.by, own).items()} | own
 
 

@@ -41,19 +41,21 @@ class Bins:
     lower: Array
     centre: Array
     upper: Array
+    top: Array  # the greatest value that it can hold
     sums: dict[Label, Array]
 
     def at(self, rows: Array) -> "Bins":
         sums = {name: term[rows] for name, term in self.sums.items()}
-        return Bins(self.group[rows], self.lower[rows], self.centre[rows], self.upper[rows], sums)
+        places = self.lower[rows], self.centre[rows], self.upper[rows], self.top[rows]
+        return Bins(self.group[rows], *places, sums)
 
     @staticmethod
     def joined(parts: Sequence["Bins"]) -> "Bins":
         """In each group, those of an earlier part come first."""
-        places = np.concatenate([[b.lower, b.centre, b.upper] for b in parts], axis=1)
+        places = np.concatenate([[b.lower, b.centre, b.upper, b.top] for b in parts], axis=1)
         sums = {name: np.concatenate([b.sums[name] for b in parts]) for name in parts[0].sums}
         group = np.concatenate([part.group for part in parts])
-        return Bins(group, places[0], places[1], places[2], sums).at(
+        return Bins(group, places[0], places[1], places[2], places[3], sums).at(
             np.argsort(group, kind="stable")
         )
 
@@ -130,4 +132,6 @@ def _cut(
     lower, upper = points.value[np.maximum(first - 1, starts[group])], points.value[last]
     sums = {name: np.add.reduceat(term, first) for name, term in points.sums.items()}
     mean = (sums.pop("on", sums["expected"]) / sums["n"]).clip(lower, upper)
-    return Bins(group, lower, np.where(few[group], upper, mean), upper, sums).at(sums["n"] > 0), few
+    return Bins(group, lower, np.where(few[group], upper, mean), upper, upper, sums).at(
+        sums["n"] > 0
+    ), few

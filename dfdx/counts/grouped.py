@@ -55,10 +55,30 @@ class Grouped:
             for name, term in self.tally.sums.items()
         }
 
-    def on_tally(self, values: Array) -> Array:
-        """In the tally's own order, with NaN for its rows that are in no group here."""
+    @memo
+    def weighted(self) -> tuple[Array, Array, Array | None]:
+        """Σw of events and of non-events, and under sampling weights their Σw²."""
+        sums = self.sums
+        if "w1" not in sums:
+            return sums["events"], sums["n"] - sums["events"], None
+        return sums["w1"], sums["w0"], np.array([sums["ww1"], sums["ww0"]])
+
+    @memo
+    def subjects(self) -> Array:
+        """Of each group, as drawn."""
+        n = self.sums["n"]
+        return self.groups.sizes.astype(float) if n.strides == (0,) else self.groups.sum(n)
+
+    @memo
+    def mean_weight(self) -> Array:
+        if "w1" not in self.sums:
+            return np.ones(len(self.groups))
+        return self.groups.sum(self.sums["w1"] + self.sums["w0"]) / self.subjects
+
+    def on_tally(self, values: Array, fill: float = np.nan) -> Array:
+        """In the tally's own order, with `fill` for its rows that are in no group here."""
         if isinstance(self.rows, slice):
             return values
-        placed = np.full(len(self.tally), np.nan)
+        placed = np.full(len(self.tally), fill)
         placed[self.rows] = values
         return placed

@@ -8,7 +8,7 @@ import numpy as np
 from dfdx.counts.tally import Sums
 from dfdx.kernels.arrays import Array, run_starts, stable_order
 from dfdx.kernels.column import Label
-from dfdx.kernels.groups import pairs
+from dfdx.kernels.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,12 @@ class Points:
             terms = [np.add.reduceat(term, starts) for term in terms]
         return Points(group, value, dict(zip(sums, terms, strict=True)))
 
+    def _groups(self, least: int) -> Groups:
+        return Groups.of_sizes(np.bincount(self.group, minlength=least))
+
     def find(self, group: Array, value: Array) -> Array:
         """The position of each (group, value), or where it would go."""
-        return np.searchsorted(pairs(self.group, self.value), pairs(group, value))
+        return self._groups(group.max(initial=0) + 1).search(self.value, group, value)
 
     def including(self, group: Array, value: Array) -> "Points":
         """With a point, empty if need be, at each of these."""

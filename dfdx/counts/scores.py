@@ -1,13 +1,11 @@
 """From probabilities in any order to the counts at each distinct one."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 
+from dfdx.counts.grouped import Grouped
 from dfdx.counts.points import sorting
 from dfdx.kernels.arrays import BLOCK, Array, extremes, in_threads, map_blocks
-from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import expit
 from dfdx.stats.scores import Scores
@@ -16,32 +14,39 @@ from dfdx.stats.scores import Scores
 _TIED_LOG_ODDS = 1e-11
 
 
-def given_scores(groups: Groups, p: Array, sums: Mapping[Label, Array]) -> Scores:
-    p, n, events = p.astype(float, copy=False), sums["n"], sums["events"]
-    if "w1" not in sums and extremes(n[:1] if n.strides == (0,) else n)[1] == 1:
-        return _of_single_subjects(groups, p, events)
-    names = ["w1", "w0", "ww1", "ww0"]
-    terms = [sums[name] for name in names] if "w1" in sums else [events, n - events]
-    order = sorting(groups.index, p)
+def given_scores(grouped: Grouped, p: Array, placed: bool) -> Scores:
+    """If `placed`, they also know the score of each row of `grouped`."""
+    p, sums = p.astype(float, copy=False), grouped.sums
+    n = sums["n"][:1] if sums["n"].strides == (0,) else sums["n"]
+    if not placed and "w1" not in sums and extremes(n)[1] == 1:
+        return _of_single_subjects(grouped.groups, p, sums["events"])
+    order = sorting(grouped.groups.index, p)
     p = p[order]
-    starts = groups.runs(p[1:] != p[:-1])
-    totals = _run_totals(terms, order, starts)
-    squares = totals[2:] if "w1" in sums else None
-    return Scores(groups.among(starts), p[starts], totals[0], totals[1], groups.sum(n), squares)
+    return _in_order(grouped, order, p, p[1:] != p[:-1], placed)
 
 
-def fitted_scores(groups: Groups, eta: Array, n: Array, events: Array) -> Scores:
-    order = sorting(groups.index, eta)
+def fitted_scores(grouped: Grouped, eta: Array, placed: bool) -> Scores:
+    order = sorting(grouped.groups.index, eta)
     eta = eta[order]
     p = expit(eta)
-    starts = groups.runs((np.diff(eta) > _TIED_LOG_ODDS) & (p[1:] > p[:-1]))
-    totals = _run_totals([events, n - events], order, starts)
-    return Scores(groups.among(starts), p[starts], totals[0], totals[1], groups.sum(n))
+    return _in_order(grouped, order, p, (np.diff(eta) > _TIED_LOG_ODDS) & (p[1:] > p[:-1]), placed)
 
 
-def _run_totals(terms: list[Array], order: Array, starts: Array) -> Array:
-    ordered = np.array([term[order] for term in terms], float)
-    return ordered if len(starts) == len(order) else np.add.reduceat(ordered, starts, axis=1)
+def _in_order(grouped: Grouped, order: Array, p: Array, is_new: Array, placed: bool) -> Scores:
+    starts, place = grouped.groups.runs(is_new), None
+    tied = len(starts) < len(order)
+
+    def totals(term: Array) -> Array:
+        ordered = term[..., order].astype(float, copy=False)
+        return np.add.reduceat(ordered, starts, axis=-1) if tied else ordered
+
+    events, others, squares = grouped.weighted
+    if placed:
+        place = np.empty(len(order), np.intp)
+        place[order] = Groups(np.append(starts, len(order))).index if tied else starts
+    counts = totals(events), totals(others), grouped.subjects
+    squares = None if squares is None else totals(squares)
+    return Scores(grouped.groups.among(starts), p[starts] if tied else p, *counts, squares, place)
 
 
 def _of_single_subjects(groups: Groups, p: Array, events: Array) -> Scores:

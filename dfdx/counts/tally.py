@@ -37,6 +37,10 @@ class Tally:
     def columns(self) -> dict[Label, Column]:
         return self.keys.columns(list(self.keys.series))
 
+    def is_unmerged(self, rows: Rows) -> bool:
+        """Whether its rows are just these."""
+        return self.origin is not None and self.origin[0] is rows.batch and self.origin[2] is None
+
     def locate(self, rows: Rows) -> Array:
         """For each of the rows, the position of its key."""
         if self.origin and self.origin[0] is rows.batch:

@@ -81,7 +81,7 @@ class Basis:
         """Working coefficients with the same linear predictor as `beta`."""
         return np.linalg.solve(self.combinations, beta)[self.kept]
 
-    def _block(self, at: slice) -> Block:
+    def block_of(self, at: slice) -> Block:
         block = self.design.centred(at, self.centre)[0]
         if self.rank == self.design.width and not self._mixed.any():
             return block
@@ -101,10 +101,12 @@ class Basis:
 
     @memo
     def _only_block(self) -> Block:
-        return self._block(slice(0, self.design.height))
+        return self.block_of(slice(0, self.design.height))
 
     def block(self, at: slice) -> Block:
-        return self._only_block if self.design.height <= self.design.block_rows else self._block(at)
+        return (
+            self._only_block if self.design.height <= self.design.block_rows else self.block_of(at)
+        )
 
     def sum(self, work: Callable[[Block, slice], Sequence[Any]]) -> list[Any]:
         design = self.design

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from dfdx.glm.basis import Basis
+from dfdx.glm.block import Block
 from dfdx.glm.design import Design
 from dfdx.glm.newton import (
     Counts,
@@ -130,11 +131,6 @@ class Fit:
         return root
 
     @property
-    def estimate_covariance(self) -> Array:
-        both_ok = np.outer(self.status == "ok", self.status == "ok")
-        return np.where(both_ok, self.estimate_root @ self.estimate_root.mT, np.nan)
-
-    @property
     def se(self) -> Array:
         return np.where(self.status == "ok", np.linalg.norm(self.estimate_root, axis=-1), np.nan)
 
@@ -149,6 +145,22 @@ class Fit:
         sway = self.on_all_patterns(self.basis.map(lambda block, _: block.times(to_estimates)))
         sway[self.status != "ok"] = np.nan
         return sway
+
+    def beyond(self, inner: Basis, offset: Array | float = 0.0) -> tuple[Array, Array]:
+        """The part of this fit that a nested model with more `offset` lacks, as estimates that are
+        zero if that model is right, and the root of their covariance. Not for a separated fit.
+        """
+        variance, gap = self.moments[1], np.broadcast_to(offset, self.design.height)
+
+        def work(block: Block, at: slice) -> list[Array]:
+            columns = inner.block_of(at).times(np.eye(inner.rank))
+            return [block.totals(np.vstack([columns, gap[at]]) * variance[at])]
+
+        # In coordinates where the estimates are uncorrelated, each with a variance of 1.
+        projected = self.working_root.T @ self.basis.sum(work)[0]
+        outside = np.linalg.qr(projected[:, :-1], mode="complete")[0][:, inner.rank :].T
+        whitened = np.linalg.solve(self.working_root, self.state.beta)
+        return outside @ (whitened - projected[:, -1]), outside
 
     def residualise(self, columns: Array) -> Array:
         """Each row of `columns`, less its regression on the design with the fit's weights."""

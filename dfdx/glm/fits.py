@@ -79,11 +79,13 @@ class Fits:
     def coefficients(self) -> Groups:
         return Groups.of_sizes(np.nan_to_num(self.per_group(lambda fit: fit.design.width)))
 
-    def per_coefficient(self, work: Callable[[Fit], Any]) -> Array:
+    def per_coefficient(self, work: Callable[[Fit, Any], Any]) -> Array:
+        """`work` is also given the numbers of the fit's groups."""
+
         def located(each: Placed) -> tuple[Array, Any]:
             first = self.coefficients.starts[each.members, None]
             at = first + np.arange(each.fit.design.width)
-            return at, np.broadcast_to(work(each.fit), at.shape)
+            return at, np.broadcast_to(work(each.fit, each.members), at.shape)
 
         return self._collect(self.coefficients.height, located)
 

@@ -99,6 +99,16 @@ class Groups:
             return np.einsum("...i,...i->...", left, right, dtype=float)[..., None]
         return self.sum(left * right)
 
+    def gram(self, rows: Array, weights: Array | None = None) -> Array:
+        """XWX' of each group, for X with these rows."""
+        weighted = rows if weights is None else rows * weights
+        if len(self) == 1:
+            return (weighted @ rows.T)[None]
+        gram = np.empty((len(self), len(rows), len(rows)))
+        for i, row in enumerate(weighted):
+            gram[:, i, i:] = gram[:, i:, i] = self.sum(row * rows[i:]).T
+        return gram
+
     def cumsum(self, values: Array) -> Array:
         running = values.astype(float)
         if len(self) > 1:
@@ -111,7 +121,11 @@ class Groups:
         """The first item of each `group` that is at least `wanted`; `values` rise in each."""
         if len(self) == 1:
             return np.searchsorted(values, wanted)
-        return np.searchsorted(pairs(self.index, values), pairs(group, wanted))
+        found, ends = self.starts[group], self.bounds[1:][group]
+        for power in reversed(range(int(self.sizes.max()).bit_length())):
+            ahead = found + (1 << power)
+            found += ((ahead <= ends) & (values.take(ahead - 1, mode="clip") < wanted)) << power
+        return found
 
     def windows(self) -> list["Window"]:
         """The items in blocks that fit the cache. A group may span several."""
@@ -143,8 +157,3 @@ class Window(Groups):
     def of_groups(self, values: Array) -> Array:
         """From a value for each of all the groups, that of each item here, for arithmetic."""
         return self.broadcast(values[..., self.members])
-
-
-def pairs(group: Array, value: Array) -> Array:
-    """Complex numbers sort by their real part first, so one search serves all groups."""
-    return np.column_stack([group, value]).astype(float, copy=False).view(complex)[:, 0]

@@ -55,15 +55,14 @@ class CountLaw(NamedTuple):
         return np.where(k > 0.5, rising, 1 - scipy.special.chndtr(2 * down, 2 * (1 - k), 2 * up))
 
 
-def exact_band(law: CountLaw, count: Array, level: float) -> tuple[Array, Array, Array]:
-    """The two-sided p-value of `count`, and the least and greatest counts that it would accept."""
-    parts = map_blocks(lambda at: _band(law.at(at), count[at], level), len(count), 1 << 13)
+def exact_band(law: CountLaw, count: Array, tail: Array) -> tuple[Array, Array, Array]:
+    """The two-sided p-value of `count`, and the least and greatest counts beyond neither `tail`."""
+    parts = map_blocks(lambda at: _band(law.at(at), count[at], tail[at]), len(count), 1 << 13)
     p_value, low, high = np.concatenate(parts, axis=1)
     return p_value, low, high
 
 
-def _band(law: CountLaw, count: Array, level: float) -> Array:
-    tail = (1 - level) / 2
+def _band(law: CountLaw, count: Array, tail: Array) -> Array:
     mirror = CountLaw(law.n, law.n - law.mean, law.variance, 1 - law.share)
     # Only the tail on the count's own side of the mean can be under a half.
     over = count >= law.mean
@@ -74,7 +73,7 @@ def _band(law: CountLaw, count: Array, level: float) -> Array:
     return np.array([p_value, low, high])
 
 
-def _greatest(law: CountLaw, count: Array, tail: float) -> Array:
+def _greatest(law: CountLaw, count: Array, tail: Array) -> Array:
     """The greatest of count + (a whole number) that is reached with probability `tail` or more."""
     z = -scipy.special.ndtri(tail)
     skew = (z * z - 1) / 6 * (1 - 2 * law.share) * np.minimum(law.variance, 1)
@@ -84,8 +83,8 @@ def _greatest(law: CountLaw, count: Array, tail: float) -> Array:
     rows = np.flatnonzero(too_high)
     while len(rows):
         found[rows] -= 1
-        rows = rows[law.at(rows).at_least(found[rows]) < tail]
+        rows = rows[law.at(rows).at_least(found[rows]) < tail[rows]]
     rows = np.flatnonzero(~too_high)
-    while len(rows := rows[law.at(rows).at_least(found[rows] + 1) >= tail]):
+    while len(rows := rows[law.at(rows).at_least(found[rows] + 1) >= tail[rows]]):
         found[rows] += 1
     return found

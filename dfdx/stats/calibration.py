@@ -7,9 +7,10 @@ import numpy as np
 
 from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.groups import Groups, Window
-from dfdx.kernels.logit import logit
+from dfdx.kernels.logit import expit, logit
 from dfdx.stats.isotonic import isotonic_steps
 from dfdx.stats.scores import Scores
+from dfdx.stats.variance import Variance
 
 
 def accuracy(scores: Scores, bins: int) -> dict[Hashable, Array]:
@@ -66,6 +67,28 @@ def with_log_odds(scores: Scores) -> Scores:
     if len(groups) > 1:
         items = inner.places() + inner.repeat(start)
     return scores.at(items, inner, scores.subjects)
+
+
+def line_errors(
+    scores: Scores, variance: Variance, shift: Array, intercept: Array, slope: Array
+) -> list[Array]:
+    """The sandwich standard errors of the calibration intercept (`shift`) and of the slope."""
+    groups, inner = scores.groups, (scores.p > 0) & (scores.p < 1)
+    eta, errors = np.where(inner, logit(scores.p), 0), []
+    fits = (
+        eta + groups.broadcast(shift),
+        groups.broadcast(intercept) + groups.broadcast(slope) * eta,
+    )
+    for fitted, column in zip(fits, (inner * 1.0, eta), strict=True):
+        p = expit(fitted)
+        information = (scores.events + scores.others) * inner * p * (1 - p)
+        if column is eta:  # net of the intercept
+            column = inner * (
+                eta - groups.broadcast(groups.dot(information, eta) / groups.sum(information))
+            )
+        noise = variance.of_residuals(p, column[None])[:, 0, 0]
+        errors.append(np.sqrt(noise) / groups.dot(information, column**2))
+    return errors
 
 
 class LogOdds(NamedTuple):

@@ -12,6 +12,7 @@ import scipy
 
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import logit
+from dfdx.stats.dependence import clustered_statistic
 
 # A contrast of which the model leaves less than this share of the variance is already in it.
 _IN_THE_MODEL = 1e-7
@@ -32,6 +33,8 @@ class Cells:
     variance: Array  # Σv
     noise: Array  # the variance of a cell's sum if the coefficients were known: Σv, unweighted
     share: Array  # Σvp / Σv
+    clustered: Array | None  # the covariance between clusters, not centred
+    clusters: int
 
     def test(self, contrasts: Array) -> Result | None:
         """The joint test of these columns of cell values. None if the model has them all."""
@@ -46,7 +49,13 @@ class Cells:
         z = standard.T @ self.score
         statistic, df = float(z @ z), len(z)
         tempered = self._saddlepoint(standard @ z, statistic) if statistic > df else statistic
-        return Result(statistic, df, log_chi_square_tail(min(statistic, tempered), df))
+        log_p = log_chi_square_tail(tempered := min(statistic, tempered), df)
+        if self.clustered is None:
+            return Result(statistic, df, log_p)
+        effects = standard.T @ self.clustered @ standard
+        scaled, own_df = clustered_statistic(np.array(statistic), effects, np.array(self.clusters))
+        log_p = max(log_p, log_chi_square_tail(float(scaled), float(own_df)))
+        return Result(statistic / max(effects.trace() / df, 1), df, log_p)
 
     def _saddlepoint(self, direction: Array, statistic: float) -> float:
         """Twice the Cramér rate of the score along the direction in which it is largest."""
@@ -69,7 +78,7 @@ class Cells:
         noise, variance = sets @ self.noise, sets @ self.variance
         left = np.einsum("ij,ij->i", sets @ self.covariance, sets)
         z = np.where(left > _IN_THE_MODEL * noise, sets @ self.score / np.sqrt(left), 0)
-        share = (sets @ (self.share * self.variance)) / variance
+        share = (sets @ (self.share * self.noise)) / noise
         variance = variance**2 / noise
         excess = np.sign(z) * np.maximum(np.abs(z) * np.sqrt(variance) - 0.5, 0)
         events, others = variance / (1 - share), variance / share
@@ -77,10 +86,14 @@ class Cells:
             scipy.special.kl_div(np.maximum(events + excess, 0), events)
             + scipy.special.kl_div(np.maximum(others - excess, 0), others)
         )
-        return z, np.nan_to_num(np.minimum(z**2, deviance))
+        strength = np.minimum(z**2, deviance)
+        if self.clustered is not None:
+            between = np.einsum("ij,ij->i", sets @ self.clustered, sets)
+            strength = np.minimum(strength, z**2 * left / between)
+        return z, np.nan_to_num(strength)
 
 
-def log_chi_square_tail(statistic: float, df: int) -> float:
+def log_chi_square_tail(statistic: float, df: float) -> float:
     """Finite where the tail itself underflows, so that strong findings can still be ranked."""
     tail = scipy.special.chdtrc(df, max(statistic, 0))
     if tail > 1e-300:

@@ -6,32 +6,56 @@ import numpy as np
 
 from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.groups import Groups, Window
-from dfdx.stats.inference import critical_z
+from dfdx.stats.inference import critical_t, critical_z
 from dfdx.stats.scores import Scores
+from dfdx.stats.variance import Variance
+
+_PRIOR_MISRANKED, _PRIOR_SCALE = 2.0, 1.5
 
 
-def discrimination(scores: Scores, level: float) -> dict[Hashable, Array]:
-    """The AUC with the interval of DeLong, DeLong and Clarke-Pearson (1988), and KS."""
-    groups, counts = scores.groups, (scores.events, scores.others)
-    totals, carried = np.zeros((2, len(groups))), {}
-    windows = groups.windows()
-    sums = in_threads(lambda window: [window.sum(part[window.at]) for part in counts], windows)
-    for window, part in zip(windows, sums, strict=True):
-        carried[window.at.start] = totals[:, window.members].copy()
-        totals[:, window.members] += part
-    shares = 1 / np.maximum(totals, 1e-300)
+class Ranking:
+    """An event's placement is the share of non-events below it, ties counting half, and a
+    non-event's is the share of events above it. Either has the AUC as its mean.
+    """
+
+    def __init__(self, scores: Scores) -> None:
+        self.scores, self.totals = scores, np.zeros((2, len(scores.groups)))
+        counts, windows = (scores.events, scores.others), scores.groups.windows()
+        sums = in_threads(lambda window: [window.sum(part[window.at]) for part in counts], windows)
+        self._before = {}
+        for window, part in zip(windows, sums, strict=True):
+            self._before[window.at.start] = self.totals[:, window.members].copy()
+            self.totals[:, window.members] += part
+
+    def within(self, window: Window, events: Array, others: Array) -> tuple[Array, Array, Array]:
+        """The placements of events and of non-events there, and each group's KS distance."""
+        share, other_share = window.of_groups(1 / np.maximum(self.totals, 1e-300))
+        before, others_before = window.broadcast(self._before[window.at.start])
+        events_to = (window.cumsum(events) + before) * share
+        others_to = (window.cumsum(others) + others_before) * other_share
+        of_event = others_to - others * (other_share / 2)
+        of_other = 1 - events_to + events * (share / 2)
+        return of_event, of_other, window.max(np.abs(others_to - events_to))
+
+    def influences(self, auc: Array) -> Array:
+        """What an event at each score, and a non-event, adds to the error of the AUC."""
+        groups = self.scores.groups
+        parts = in_threads(
+            lambda w: self.within(w, *self.scores.within(w)[1:])[:2], groups.windows()
+        )
+        return (np.concatenate(parts, axis=1) - groups.broadcast(auc)) / groups.broadcast(
+            self.totals
+        )
+
+
+def discrimination(scores: Scores, variance: Variance, level: float) -> dict[Hashable, Array]:
+    """The AUC with the variance of DeLong, DeLong and Clarke-Pearson (1988), and KS."""
+    ranking, gaps = Ranking(scores), []
 
     def work(window: Window) -> list[Array]:
         _, events, others = scores.within(window)
-        share, other_share = window.of_groups(shares)
-        before, others_before = window.broadcast(carried[window.at.start])
-        events_to = (window.cumsum(events) + before) * share
-        others_to = (window.cumsum(others) + others_before) * other_share
-        gaps.append((window.members, window.max(np.abs(others_to - events_to))))
-        # An event's placement is the share of non-events below it, ties counting half, and
-        # a non-event's is the share of events above it. Either has the AUC as its mean.
-        of_event = others_to - others * (other_share / 2)
-        of_other = 1 - events_to + events * (share / 2)
+        of_event, of_other, gap = ranking.within(window, events, others)
+        gaps.append((window.members, gap))
         squares = (events, others) if scores.squares is None else scores.squares[:, window.at]
         return [
             window.dot(events, of_event),
@@ -39,8 +63,7 @@ def discrimination(scores: Scores, level: float) -> dict[Hashable, Array]:
             *_power_sums(window, squares[1], of_other),
         ]
 
-    gaps: list[tuple[slice, Array]] = []
-    found, ks = groups.totals(work), np.zeros(len(groups))
+    found, totals, ks = scores.groups.totals(work), ranking.totals, np.zeros(len(scores.groups))
     for members, gap in gaps:
         ks[members] = np.maximum(ks[members], gap)
     has_both = np.where(totals.all(axis=0), 1, np.nan)
@@ -49,9 +72,40 @@ def discrimination(scores: Scores, level: float) -> dict[Hashable, Array]:
     spare = totals**2 - zeroth  # m (m - 1) without weights
     deviations = second - 2 * auc * first + auc**2 * zeroth
     deviations[deviations < 1e-14 * zeroth] = 0
-    se = np.sqrt(np.where(spare > 1e-9 * zeroth, deviations / spare, np.nan).sum(axis=0))
-    low, high = (np.clip(auc + side * critical_z(level) * se, 0, 1) for side in (-1, 1))
+    estimated = np.where(spare > 1e-9 * zeroth, deviations / spare, np.nan).sum(axis=0)
+    effective, reach = totals**2 / zeroth, np.full(len(auc), critical_z(level))
+    if variance.clusters is not None:  # Obuchowski (1997)
+        of_event, of_other = ranking.influences(auc)
+        clustered = variance.of_values(of_event[None], of_other[None])[:, 0, 0]
+        effective = effective / np.fmax(clustered / estimated, 1)
+        estimated, reach = clustered, critical_t(level, variance.df)
+    low, high = auc_interval(auc, estimated, effective, reach)
+    se = np.sqrt(estimated)
     return {"auc": auc, "auc_se": se, "auc_low": low, "auc_high": high, "ks": ks * has_both}
+
+
+def auc_interval(auc: Array, estimated: Array, counts: Array, reach: Array) -> Array:
+    """Every AUC that is within `reach` of its own standard errors (Newcombe 2006).
+
+    Those are Hanley and McNeil's, for the `counts` of events and non-events. They are rescaled to
+    the `estimated` variance, as far as there are misranked subjects to estimate it from.
+    """
+    pairs, spare = counts[0] * counts[1], np.maximum(counts.mean(axis=0) - 1, 0)
+
+    def unit(value: Array) -> Array:
+        return (1 + spare * ((1 - value) / (2 - value) + value / (1 + value))) / pairs
+
+    ratio = np.nan_to_num(estimated / (auc * (1 - auc) * unit(auc)), posinf=0)
+    misranked = counts.min(axis=0) * np.minimum(auc, 1 - auc)
+    scale = np.maximum(
+        ratio,
+        (misranked * ratio + _PRIOR_MISRANKED * _PRIOR_SCALE) / (misranked + _PRIOR_MISRANKED),
+    )
+    limits, side = np.array([auc, auc]), np.array([[-1.0], [1.0]])
+    for _ in range(3):  # Wilson's limits, since `unit` changes little
+        k = reach**2 * scale * unit(limits)
+        limits = (auc + k / 2 + side * np.sqrt(k * auc * (1 - auc) + k**2 / 4)) / (1 + k)
+    return np.array([limits[0].clip(0, auc), limits[1].clip(auc, 1)])
 
 
 def _power_sums(groups: Groups, weights: Array, values: Array) -> list[Array]:

@@ -8,9 +8,11 @@ import scipy
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import Binomial
+from dfdx.stats.dependence import clustered_statistic
 from dfdx.stats.influence import pattern_residuals
 from dfdx.stats.scores import Scores
-from dfdx.stats.verdicts import NOTHING_LEFT, Test, chi_square, normal
+from dfdx.stats.variance import Variance
+from dfdx.stats.verdicts import FEW_CLUSTERS, NOTHING_LEFT, Test, chi_square, normal
 
 # A direction of which the model explains all but this share is rounding error.
 _UNEXPLAINED = 1e-14
@@ -43,8 +45,7 @@ def pattern_tests(
         tests[name] = tests[name].withheld((df > 0) & ~(sparseness <= most), note)
 
     tilt = 1 - 2 * p
-    stukel_terms = [0.5 * np.maximum(eta, 0) ** 2, -0.5 * np.minimum(eta, 0) ** 2]
-    columns = np.array([tilt / np.maximum(variance, 1e-150), tilt, *stukel_terms])
+    columns = np.array([tilt / np.maximum(variance, 1e-150), tilt, *stukel_columns(eta)])
     unexplained = residualise(columns)
     raw, left = groups.dot(columns**2, variance), groups.dot(unexplained**2, variance)
     left[left < _UNEXPLAINED * np.maximum(raw, 1e-6 * groups.sum(variance))] = 0
@@ -58,22 +59,53 @@ def pattern_tests(
     )
     scale = np.where(left[2:] > 0, left[2:] ** -0.5, 0)
     added = unexplained[2:] * groups.broadcast(scale)
-    information = groups.dot(added[:, None] * variance, added)
+    information = groups.gram(added, variance)
     others = {
         "osius_rojek": osius_rojek,
-        "stukel": score_test(groups.dot(added, residual).T, information.T),
+        "stukel": score_test(groups.dot(added, residual).T, information),
         # le Cessie, van Houwelingen, Copas and Hosmer: Σ (y - p)² - Σ p (1 - p) over subjects.
         "sum_of_squares": normal(groups.dot(tilt, residual), left[1]),
     }
     return tests | {name: test.void(df < 1, NOTHING_LEFT) for name, test in others.items()}
 
 
-def score_test(score: Array, information: Array) -> Test:
-    """Rao's test for each group's scores, whose variances are about 1 or else 0."""
-    sizes, axes = np.linalg.eigh(np.nan_to_num(information))
-    real, along = sizes > 1e-9, np.einsum("gij,gi->gj", axes, score)
-    statistic = np.where(real, along**2 / sizes, 0).sum(axis=1)
-    return chi_square(np.where(real.any(axis=1), statistic, np.nan), real.sum(axis=1))
+def stukel_columns(eta: Array) -> Array:
+    return np.array([0.5 * np.maximum(eta, 0) ** 2, -0.5 * np.minimum(eta, 0) ** 2])
+
+
+def score_test(
+    score: Array, independent: Array, clustered: tuple[Array, Array] | None = None
+) -> Test:
+    """Rao's test of each group's scores, whose `independent` variances are about 1, or 0.
+
+    `clustered` is their covariance between clusters, and the number of those.
+    """
+    sizes, axes = np.linalg.eigh(np.nan_to_num(independent))
+    real = sizes > 1e-9
+    standard, df = axes * np.where(real, sizes**-0.5, 0)[:, None], real.sum(axis=1)
+    statistic = (np.einsum("gij,gi->gj", standard, score) ** 2).sum(axis=1)
+    test = chi_square(np.where(df > 0, statistic, np.nan), df)
+    if clustered is None:
+        return test
+    effects = standard.mT @ clustered[0] @ standard
+    scaled, own_df = clustered_statistic(statistic, effects, clustered[1])
+    p_value = np.maximum(test.p_value, scipy.special.chdtrc(own_df, scaled))
+    statistic = test.statistic / np.maximum(np.einsum("gii->g", effects) / df, 1)
+    test = test._replace(statistic=statistic, p_value=p_value)
+    return test.void(np.isnan(clustered[0][:, 0, 0]), FEW_CLUSTERS)
+
+
+def added_columns_test(columns: Array, unexplained: Array, p: Array, variance: Variance) -> Test:
+    """The score test of adding `columns`, of which the model leaves the part `unexplained`."""
+    groups, n = variance.groups, variance.events + variance.others
+    information = n * p * (1 - p)
+    raw, left = (groups.dot(x**2, information) for x in (columns, unexplained))
+    real = left > _UNEXPLAINED * np.maximum(raw, 1e-6 * groups.sum(information))
+    noise = groups.dot(unexplained**2, variance.noise(p))
+    loading = unexplained * groups.broadcast(np.where(real & (noise > 0), noise**-0.5, 0))
+    clustered = variance.around_zero(p, loading), variance.df + 1
+    score = groups.dot(loading, variance.events - n * p).T
+    return score_test(score, variance.if_independent(p, loading), clustered)
 
 
 def spiegelhalter(scores: Scores, residual: Array, variance: Array) -> Test:

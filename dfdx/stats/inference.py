@@ -18,29 +18,55 @@ class Estimates(NamedTuple):
     estimate: Array
     se: Array
     status: Array
+    df: Array  # of each group's t distribution
 
 
 def critical_z(level: float) -> float:
     return float(scipy.special.ndtri((1 + level) / 2))
 
 
-def two_sided(z: Array) -> Array:
-    return 2 * scipy.special.ndtr(-np.abs(z))
+def critical_t(level: float, df: Array) -> Array:
+    distinct, which = np.unique(df, return_inverse=True)
+    return np.where(
+        np.isinf(df), critical_z(level), scipy.special.stdtrit(distinct, (1 + level) / 2)[which]
+    )
 
 
-def wald(estimate: Array, se: Array, level: float) -> dict[Hashable, Array]:
-    low, high = estimate - critical_z(level) * se, estimate + critical_z(level) * se
+def two_sided(z: Array, df: Array | float = np.inf) -> Array:
+    if np.isinf(df).all():
+        return 2 * scipy.special.ndtr(-np.abs(z))
+    return 2 * scipy.special.stdtr(df, -np.abs(z))
+
+
+def wald(estimate: Array, se: Array, df: Array, level: float) -> dict[Hashable, Array]:
+    reach = critical_t(level, df) * se
+    low, high = estimate - reach, estimate + reach
     return {
         "estimate": estimate,
         "se": se,
         "z": estimate / se,
-        "p_value": two_sided(estimate / se),
+        "p_value": two_sided(estimate / se, df),
         "conf_low": low,
         "conf_high": high,
         "odds_ratio": np.exp(estimate),
         "odds_ratio_low": np.exp(low),
         "odds_ratio_high": np.exp(high),
     }
+
+
+def joint_wald(estimate: Array, covariance: Array, df: float, rank: int) -> tuple[float, float]:
+    """Wald's chi-square for several estimates. With a finite `df`, its p-value is Hotelling's.
+
+    A sandwich is too small by about the leverage of a cluster, `rank` / clusters, twice over. A
+    joint test suffers most from that, so it is corrected.
+    """
+    if np.isnan(covariance).any() or (count := len(estimate)) > df:
+        return np.nan, np.nan
+    statistic = float(estimate @ np.linalg.pinv(covariance, hermitian=True) @ estimate)
+    if np.isinf(df):
+        return statistic, scipy.special.chdtrc(count, statistic)
+    spare, shrink = df + 1 - count, max(1 - rank / (df + 1), 0) ** 2 if count > 1 else 1
+    return statistic, scipy.special.fdtrc(count, spare, shrink * statistic * spare / (count * df))
 
 
 def generalised_vif(root: Array, owners: Array, terms: int) -> tuple[Array, Array]:

@@ -35,15 +35,23 @@ def remaining_share(leverage: Array) -> Array:
 
 
 def influence(
-    n: Array, events: Array, eta: Array, leverage: Array, cutoffs: Mapping[str, Array | float]
+    n: Array,
+    events: Array,
+    eta: Array,
+    leverage: Array,
+    cutoffs: Mapping[str, Array | float],
+    weight: Array | None,
 ) -> dict[Hashable, Array]:
-    fitted, pearson, deviance = pattern_residuals(n, events, eta)
+    """Under sampling weights, a residual is that of the subjects drawn, of typical `weight`."""
+    fitted, pearson, deviance = pattern_residuals(
+        n if weight is None else n / weight, events if weight is None else events / weight, eta
+    )
     leverage = np.minimum(leverage, 1)
     remaining = remaining_share(leverage)
     root = np.sqrt(remaining)
     std_pearson, std_deviance = pearson / root, deviance / root
     delta_chisq, delta_deviance = std_pearson**2, std_deviance**2
-    delta_beta = delta_chisq * leverage / remaining
+    delta_beta = delta_chisq * leverage / remaining * (1 if weight is None else weight)
     poor_fit = (delta_chisq > cutoffs["delta_chisq"]) | (delta_deviance > cutoffs["delta_deviance"])
     influential = delta_beta > cutoffs["delta_beta"]
     # Balanced designs have leverages that equal the cut-off but for rounding.

@@ -7,8 +7,10 @@ import numpy as np
 
 from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.groups import Groups
+from dfdx.stats.dependence import Inflation
+from dfdx.stats.inference import critical_t, critical_z
 from dfdx.stats.isotonic import isotonic_columns, isotonic_rows, isotonic_steps
-from dfdx.stats.sampling import typical_weights
+from dfdx.stats.sampling import bin_weights
 from dfdx.stats.scores import Scores
 
 _RESAMPLES = 400
@@ -17,12 +19,31 @@ SMALL = 64
 _CACHED_DRAWS = 1 << 17
 
 
-def reliability_curve(scores: Scores, level: float) -> tuple[dict[Hashable, Array], Groups]:
+def step_windows(scores: Scores) -> Array:
+    """Where bins begin that are each about as large as a step."""
+    return scores.quantile_starts((np.minimum(scores.subjects, 1e7) ** (1 / 3) / 2 + 1).astype(int))
+
+
+def reliability_curve(
+    scores: Scores, level: float, inflation: Inflation | None
+) -> tuple[dict[Hashable, Array], Groups]:
     starts = isotonic_steps(scores)[0]
     steps, (size, events, expected) = scores.groups.among(starts), scores.totals(starts)
     lower, upper = scores.p[starts], scores.p[np.append(starts[1:], 0) - 1]
     rate = (expected / size).clip(lower, upper)
     low, high = _consistency_band(scores, steps.index, rate, level)
+    if inflation is not None:  # of the step windows. On this scale a rate's spread is even.
+        window = (
+            np.searchsorted(
+                step_windows(scores), (starts + np.append(starts[1:], len(scores.p))) // 2, "right"
+            )
+            - 1
+        )
+        wider = (np.sqrt(inflation.factor) * critical_t(level, inflation.df) / critical_z(level))[
+            window
+        ]
+        centre, angles = np.arcsin(np.sqrt(rate)), np.arcsin(np.sqrt(np.clip([low, high], 0, 1)))
+        low, high = np.sin((centre + wider * (angles - centre)).clip(0, np.pi / 2)) ** 2
     table: dict[Hashable, Array] = {
         "lower": lower,
         "upper": upper,
@@ -73,7 +94,7 @@ def _consistency_band(scores: Scores, group: Array, at: Array, level: float) -> 
             curves = _small_curves(size[rows], rate[rows])[needed[rows]]
         else:
             own = rows[:, 0]
-            curves = _curves(size[own], events[own], rate[own], *weights[:, members[0]])
+            curves = _curves(size[own], events[own], rate[own], *weights[:, own])
             curves = curves.T[needed[own]]
         curves.sort(axis=1)
         lower, upper = (curves[:, r.astype(int)].astype(float) for r in (ranks, np.ceil(ranks)))
@@ -81,10 +102,13 @@ def _consistency_band(scores: Scores, group: Array, at: Array, level: float) -> 
         found = (lower + (upper - lower) * (ranks % 1)).T
         limits[:, rows[needed[rows]]] = found.round(11)
 
-    weights, small = np.ones((2, len(cells))), (cells.sizes <= SMALL) & (cells.max(size) <= SMALL)
+    weights, small = np.ones((2, len(size))), (cells.sizes <= SMALL) & (cells.max(size) <= SMALL)
     if scores.squares is not None:
-        totals = cells.sum(np.array([events, size - events]))
-        weights, small[:] = typical_weights(totals, scores.groups.sum(scores.squares)), False
+        totals, squares = (
+            np.array([events, size - events]),
+            np.add.reduceat(scores.squares, starts, 1),
+        )
+        weights, small[:] = bin_weights(totals, squares, cells.index), False
     work = list(np.flatnonzero(~small)[:, None])
     for count in np.unique(cells.sizes[small]):
         alike = np.flatnonzero(small & (cells.sizes == count))
@@ -94,7 +118,7 @@ def _consistency_band(scores: Scores, group: Array, at: Array, level: float) -> 
     return limits[:, below] + share * (limits[:, above] - limits[:, below])
 
 
-def _curves(size: Array, events: Array, rate: Array, w1: float, w0: float) -> Array:
+def _curves(size: Array, events: Array, rate: Array, w1: Array, w0: Array) -> Array:
     """A row for each resample of one group, whose events weigh w1 and non-events w0."""
     drawn = np.maximum((events / w1 + (size - events) / w0 + 1e-6).round(), 1).astype(np.int64)
     # Rounded, so that the draws do not hang on the last bits of a sum.

@@ -3,29 +3,61 @@
 from collections.abc import Hashable, Mapping
 
 import numpy as np
+import scipy
 
 from dfdx.kernels.arrays import Array
 from dfdx.stats.bands import CountLaw, exact_band
-from dfdx.stats.inference import critical_z, two_sided
+from dfdx.stats.dependence import Inflation
+from dfdx.stats.inference import critical_t, two_sided
 from dfdx.stats.sampling import bin_weights
 
 
+def _weights(sums: Mapping[Hashable, Array], group: Array) -> tuple[Array, Array]:
+    if "ww1" not in sums:
+        return np.ones(len(group)), np.ones(len(group))
+    totals, squares = np.array([sums["events"], sums["w0"]]), np.array([sums["ww1"], sums["ww0"]])
+    w1, w0 = bin_weights(totals, squares, group)
+    return w1, w0
+
+
+def bin_variances(sums: Mapping[Hashable, Array], group: Array) -> tuple[Array, Array]:
+    """Of each bin's Σw(y - p) for independent subjects: under the model, and at the rate seen."""
+    (w1, w0), n, expected = _weights(sums, group), sums["n"], sums["expected"]
+    variance = (sums["variance"] - sums["variance_p"]) * w1 + sums["variance_p"] * w0
+    rates = (
+        (sums["events"] + w1 / 2) / (n + (w1 + w0) / 2),
+        (expected + w1 / 2) / (n + (w1 + w0) / 2),
+    )
+    seen, predicted = (rate * (1 - rate) * ((1 - rate) * w1 + rate * w0) for rate in rates)
+    return variance, variance * seen / predicted
+
+
 def binned_residuals(
-    sums: Mapping[Hashable, Array], group: Array, band: str, level: float
+    sums: Mapping[Hashable, Array],
+    group: Array,
+    band: str,
+    level: float,
+    inflation: Inflation | None,
 ) -> dict[Hashable, Array]:
     n, observed, expected = sums["n"], sums["events"], sums["expected"]
     law = CountLaw(
         n, expected, sums["variance"], np.nan_to_num(sums["variance_p"] / sums["variance"])
     )
-    count, variance = observed, law.variance
-    w1: Array | float = 1.0
-    w0: Array | float = 1.0
+    count, variance, (w1, w0) = observed, law.variance, _weights(sums, group)
     if "ww1" in sums:
-        totals, squares = np.array([observed, sums["w0"]]), np.array([sums["ww1"], sums["ww0"]])
-        w1, w0 = bin_weights(totals, squares, group)
-        variance = law.variance * ((1 - law.share) * w1 + law.share * w0)
+        variance = bin_variances(sums, group)[0]
         count, others = (observed / w1).round(7), (sums["w0"] / w0).round(7)
         law = _as_sampled(law, variance, count + others, w1, w0)
+    df, known = np.full(len(n), np.inf), np.ones(len(n))
+    if inflation is not None:  # the bin is worth fewer subjects, at the same rates
+        factor, df = np.nan_to_num(inflation.factor, nan=1), inflation.df
+        law = CountLaw(law.n / factor, law.mean / factor, law.variance / factor, law.share)
+        count, variance, known = (
+            count / factor,
+            variance * inflation.factor,
+            0 * inflation.factor + 1,
+        )
+    reach = critical_t(level, df)
 
     expected_rate = expected / n
     # Where every p is all but 1, rounding swamps n - Σp, which is then all but 2Σv - Σvp.
@@ -36,11 +68,13 @@ def binned_residuals(
     se = np.sqrt(variance) / n
     z = residual / se
     if band == "normal":
-        p_value = two_sided(z)
-        band_high = se * critical_z(level)
+        p_value = two_sided(z, df)
+        band_high = se * reach
         band_low = -band_high
     else:
-        p_value, low, high = exact_band(law, count, level)
+        p_value, low, high = exact_band(law, count, scipy.special.ndtr(-reach))
+        if inflation is not None:
+            p_value = two_sided(scipy.special.ndtri(p_value / 2), df) * known
 
         def as_residual(events: Array) -> Array:
             events = events.clip(0, law.n)
@@ -50,9 +84,13 @@ def binned_residuals(
 
         # Halfway to the first count that is refused, so that no bin lies on the line.
         band_low, band_high = as_residual(low - 0.5), as_residual(high + 0.5)
-        band_low, band_high = (np.where(se > 0, limit, 0.0) for limit in (band_low, band_high))
+        band_low, band_high = (
+            np.where(se > 0, limit, 0.0) * known for limit in (band_low, band_high)
+        )
+    outside = (residual < band_low) | (residual > band_high)
     return {
         "n": n,
+        "n_drawn": sums.get("drawn", n),
         "observed": observed,
         "expected": expected,
         "observed_rate": observed / n,
@@ -64,7 +102,7 @@ def binned_residuals(
         "band_low": band_low,
         "band_high": band_high,
         "p_value": p_value,
-        "outside": (residual < band_low) | (residual > band_high),
+        "outside": outside if inflation is None else outside * known,
     }
 
 

@@ -1,70 +1,39 @@
 """Variance under sampling weights.
 
-If events have weight w1 and non-events w0, each member of the population adds
-p (1 - p) [(1 - p) w1 + p w0] to the variance of Σ w (y - p). A row shows only the weight of the
-outcome that it had, so the other has to be estimated.
+If a subject would weigh w1 as an event and w0 as a non-event, then once drawn it adds
+w1 w0 p (1 - p) to the variance of Σw(y - p). A row shows only the weight of the outcome that it
+had, so the other is taken from similar rows. That is right for any design, as the sandwich is, and
+unlike the sandwich it does not vanish where the heavy rows happen to be absent.
 """
 
 import numpy as np
 
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.logit import expit, logit, unit_variance
-from dfdx.stats.scores import Scores
 
 
-def bin_weights(total: Array, squares: Array, group: Array) -> tuple[Array, Array]:
+def bin_weights(total: Array, squares: Array, group: Array, unit: Array | float = 1.0) -> Array:
     """The typical weights (w1, w0) in each bin, from Σw and Σw² of events and of non-events.
 
     One imaginary row of the group's typical weight joins each, so that no bin lacks an outcome.
+    If the sums are of weights times something else, `unit` is that row's value of it.
     """
-    typical = typical_weights(
-        *(np.array([np.bincount(group, t) for t in part]) for part in (total, squares))
-    )
-    prior = typical[:, group]
-    w1, w0 = (squares + prior**2) / (total + prior)
-    return w1, w0
+    whole, whole_squares = (np.array([np.bincount(group, t) for t in s]) for s in (total, squares))
+    typical = whole_squares / whole
+    prior = np.where(whole > 0, typical, typical[::-1])[:, group]  # or else the other outcome's
+    return np.nan_to_num((squares + unit * prior**2) / (total + unit * prior), nan=1)
 
 
-def typical_weights(total: Array, squares: Array) -> Array:
-    """Σw² / Σw for each outcome; an outcome that never occurs takes the other's."""
-    typical = squares / total
-    return np.where(total > 0, typical, typical[::-1])
+def cell_weights(cell: Array, group: Array, p: Array, total: Array, squares: Array) -> Array:
+    """The same for cells of items, each weight counting as much as it does in the variance."""
+
+    def by_cell(rows: Array) -> Array:
+        return np.array([np.bincount(cell, row, len(group)) for row in rows])
+
+    surprise, n = np.array([1 - p, p]) ** 2, total[0] + total[1]
+    unit = np.nan_to_num(by_cell(n * surprise) / by_cell(n[None]))
+    return bin_weights(by_cell(total * surprise), by_cell(squares * surprise), group, unit)
 
 
-def row_inflation(p: Array, total: Array, squares: Array) -> Array:
-    """(1 - p) w1 + p w0 for each row, from its Σw and Σw² of events and of non-events.
-
-    The weight of an outcome that a row lacks follows the row's own weight as far as the weights
-    of that outcome vary at all: not at all for plain down-sampling, fully for survey weights.
-    """
-    seen = total > 0
-    logs = np.log(np.where(seen, squares / total, 1.0))
-    drawn = np.where(seen, total / np.exp(logs), 0.0)
-    count = drawn.sum(axis=1, keepdims=True)
-    mean = (drawn * logs).sum(axis=1, keepdims=True) / count
-    spread = np.sqrt((drawn * (logs - mean) ** 2).sum(axis=1, keepdims=True) / count)
-    mean, spread = (np.where(count > 0, part, part[::-1]) for part in (mean, spread))
-    follows = np.minimum(spread / np.maximum(spread[::-1], 1e-9), 1)
-    w1, w0 = np.exp(np.where(seen, logs, mean + follows * (logs - mean)[::-1]))
-    return (1 - p) * w1 + p * w0
-
-
-def line_errors(scores: Scores, shift: Array, intercept: Array, slope: Array) -> list[Array]:
-    """Sandwich standard errors of the calibration intercept and slope."""
-    assert scores.squares is not None
-    groups, eta, n = scores.groups, logit(scores.p), scores.events + scores.others
-    totals, errors = np.array([scores.events, scores.others]), []
-    least = groups.broadcast(-groups.max(-np.fmin(*(scores.squares / totals))))
-    for fitted, column in (
-        (eta + groups.broadcast(shift), None),
-        (groups.broadcast(intercept) + groups.broadcast(slope) * eta, eta),
-    ):
-        p, variance = expit(fitted), n * unit_variance(fitted)
-        if column is None:
-            column = np.ones(len(eta))
-        else:
-            column = column - groups.broadcast(groups.dot(variance, column) / groups.sum(variance))
-        excess = scores.squares - least * totals
-        noise = least * variance + excess[0] * (1 - p) ** 2 + excess[1] * p**2
-        errors.append(np.sqrt(groups.dot(noise, column**2)) / groups.dot(variance, column**2))
-    return errors
+def sampled_variance(p: Array, total: Array, weights: Array) -> Array:
+    """Of each item's Σw(y - p), from its Σw of each outcome and the typical weights."""
+    return p * (1 - p) * (total[0] * weights[1] + total[1] * weights[0])

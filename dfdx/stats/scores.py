@@ -1,6 +1,7 @@
 """Events and non-events at each distinct probability: what most statistics start from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups, Window
 from dfdx.kernels.memo import memo
 from dfdx.kernels.quantiles import Quantiles
+from dfdx.stats.sampling import cell_weights
+
+_WEIGHT_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Scores:
     others: Array
     subjects: Array  # of each group, as drawn
     squares: Array | None = None  # Σw² of events, and of others
+    place: Any = None  # under weights or clusters, the score of each row that was counted
 
     def at(self, items: Array | slice, groups: Groups, subjects: Array) -> "Scores":
         squares = None if self.squares is None else self.squares[:, items]
@@ -53,6 +58,16 @@ class Scores:
         after_cuts = Quantiles(bins).positions(mass, starts, self.subjects) + 1
         found = np.sort(np.concatenate([starts, after_cuts[after_cuts < len(mass)]]))
         return found[np.diff(found, prepend=-1) > 0]
+
+    @memo
+    def typical_weights(self) -> Array | None:
+        """Of an event and of a non-event at each score, from those of like risk."""
+        if self.squares is None:
+            return None
+        starts = self.quantile_starts(_WEIGHT_BINS)
+        cell, group = Groups(np.append(starts, len(self.p))).index, self.groups.among(starts).index
+        totals = np.array([self.events, self.others])
+        return cell_weights(cell, group, self.p, totals, self.squares)[:, cell]
 
     @memo
     def alternations(self) -> Array:

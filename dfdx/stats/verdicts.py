@@ -9,6 +9,7 @@ from dfdx.kernels.arrays import Array
 from dfdx.stats.inference import two_sided
 
 NOTHING_LEFT = "The model leaves nothing for this test to examine."
+FEW_CLUSTERS = "There are too few clusters to estimate a variance from."
 FEW_EVENTS = "Too few events or non-events are expected for the reference distribution to hold."
 
 

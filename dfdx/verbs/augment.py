@@ -81,10 +81,12 @@ class _RowDiagnostics(Annotator):
         fits, sums = assessment.fits, assessment.grouped.sums
         values: Table = {"pattern": fits.groups.places()}
         if unit == "pattern":
-            values |= rules.apply(fits)
+            values |= rules.apply(assessment)
         else:
             cutoff = rules.of_leverage(fits, sums.get("rows", sums["n"]))
             values |= {"eta": fits.eta, "h": fits.subject_leverage, "cutoff": cutoff}
+            if "w1" in sums:
+                values["mean_weight"] = fits.groups.repeat(assessment.grouped.mean_weight)
         self.values = {name: assessment.grouped.on_tally(array) for name, array in values.items()}
 
     @computing()
@@ -97,8 +99,12 @@ class _RowDiagnostics(Annotator):
         if self.unit == "row":
             copies = 1.0 if rows.copies is None else rows.copies
             n = np.ones(len(rows)) if rows.size is None else rows.size / copies
+            events, weight = rows.events / copies, None
+            if rows.weight is not None:
+                weight = rows.weight / found["mean_weight"]
+                n, events = n * weight, events * weight
             found |= self.rules.measure(
-                n, rows.events / copies, found["eta"], found["h"], found["cutoff"]
+                n, events, found["eta"], found["h"], found["cutoff"], weight
             )
         unfitted = np.isnan(found["pattern"])
         table: Table = {}

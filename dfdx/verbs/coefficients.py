@@ -42,7 +42,8 @@ def coefficients(request: Request, *, level: float = 0.95, **_: Unpack[Options])
     require_level(level)
 
     def compute(assessment: Assessment) -> Result:
-        groups, term, estimate, se, status = assessment.estimates
-        return Result({"term": term, **wald(estimate, se, level), "status": status}, groups)
+        groups, term, estimate, se, status, df = assessment.estimates
+        table = wald(estimate, se, groups.repeat(df), level)
+        return Result({"term": term, **table, "status": status}, groups)
 
     return Plan(COLUMNS, compute)

@@ -19,11 +19,11 @@ from dfdx.core.table import Plan, Result, typed
 from dfdx.errors import DfdxError
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.basis import find_basis
-from dfdx.glm.fit import Fit
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 from dfdx.stats.discrimination import discrimination
-from dfdx.stats.inference import information_criteria
+from dfdx.stats.inference import joint_wald
+from dfdx.stats.variance import Variance
 
 COLUMNS: Schema = {
     "model": "text",
@@ -55,7 +55,8 @@ def compare(
     Returns:
         A row for each model, in the order given: `model`, `n`, `n_parameters`, `loglik`, `aic`,
             `bic`, `auc`, `delta_aic` (above the lowest), and `lr_statistic`, `lr_df` and
-            `lr_p_value`. Separation and Firth's method leave the p-value null.
+            `lr_p_value`. Separation and Firth's method leave the p-value null. Under
+            `cluster=` or `sampling_weights=` the test is Wald's.
 
     Examples:
         >>> import dfdx
@@ -82,12 +83,8 @@ def compare(
         table = {name: np.column_stack([row[name] for row in rows]) for name in rows[0]}
         table["delta_aic"] = table["aic"] - table["aic"].min(axis=1, keepdims=True)
         tests = np.full((len(common), len(models), 3), np.nan)
-        for group, (i, model) in product(range(len(common)), list(enumerate(models))[1:]):
-            pair = (
-                models[i - 1].fits.alone(places[i - 1][group]),
-                model.fits.alone(places[i][group]),
-            )
-            tests[group, i] = _likelihood_ratio(*pair)
+        for group, i in product(range(len(common)), range(1, len(models))):
+            tests[group, i] = _nested_test([(models[j], places[j][group]) for j in (i - 1, i)])
         table |= dict(
             zip(["lr_statistic", "lr_df", "lr_p_value"], tests.transpose(2, 0, 1), strict=True)
         )
@@ -100,21 +97,36 @@ def compare(
 
 
 def _summary(assessment: Assessment, groups: Array) -> Table:
-    fits, scores = assessment.fits, assessment.scores
-    table = information_criteria(fits.loglik, fits.rank, scores.subjects)
-    table |= {"n": scores.subjects, "auc": discrimination(scores, 0.95)["auc"]}
+    scores = assessment.scores
+    plain = Variance(scores.groups, scores.events, scores.others, scores.subjects)
+    table = assessment.criteria() | {"n_drawn": scores.subjects}
+    table |= {
+        "n": scores.subjects * assessment.grouped.mean_weight,
+        "auc": discrimination(scores, plain, 0.95)["auc"],
+    }
     return {name: values[groups] for name, values in table.items()}
 
 
-def _likelihood_ratio(*pair: Fit) -> tuple[float, float, float]:
-    small, large = sorted(pair, key=lambda fit: fit.full.rank)
-    both = large.design.gathered().plus(small.design.gathered())
-    offsets = [0 if fit.counts.offset is None else fit.counts.offset for fit in pair]
-    if np.any(gap := offsets[0] - offsets[1]):  # which the larger model must be able to make up
-        both = both.beside([np.asarray(gap)])
+def _nested_test(pair: list[tuple[Assessment, int]]) -> tuple[float, float, float]:
+    """Of one group under two models: the likelihood ratio, or with a sandwich Wald's test."""
+    pair.sort(key=lambda each: each[0].fits.rank[each[1]])
+    small, large = (assessment.fits.alone(group) for assessment, group in pair)
+    within = small.design.gathered()
+    offsets = [0 if fit.counts.offset is None else fit.counts.offset for fit in (small, large)]
+    gap = np.zeros(within.height) + offsets[0] - offsets[1]  # for the larger model to make up
+    both = large.design.gathered().plus(within)
     df = large.full.rank - small.full.rank
-    if not df or find_basis(both).rank > large.full.rank:
+    if not df or find_basis(both.beside([gap]) if gap.any() else both).rank > large.full.rank:
         return np.nan, np.nan, np.nan
-    statistic = max(2 * (large.state.loglik - small.state.loglik), 0)
-    holds = not large.is_separated and not large.penalised
-    return statistic, df, scipy.special.chdtrc(df, statistic) if holds else np.nan
+    assessment, group = pair[1]
+    if assessment.sandwiches is None:
+        statistic = max(2 * (large.state.loglik - small.state.loglik), 0)
+        p_value = scipy.special.chdtrc(df, statistic)
+    elif large.is_separated:
+        statistic = p_value = np.nan
+    else:
+        estimate, root = large.beyond(small.full, gap)
+        statistic, p_value = joint_wald(
+            estimate, assessment.covariance(group, root), assessment.df[group], large.full.rank
+        )
+    return statistic, df, np.nan if large.is_separated or large.penalised else p_value

@@ -46,7 +46,7 @@ def dfbeta(request: Request, **_: Unpack[Options]) -> Plan:
 
 
 def _compute(assessment: Assessment) -> Result:
-    fits, (terms, names, _, se, _) = assessment.fits, assessment.estimates
+    fits, (terms, names, _, se, *_) = assessment.fits, assessment.estimates
     groups, (n, events) = fits.groups, (fits.counts.n, fits.counts.events)
     if groups.sizes @ terms.sizes > limits.DFBETA_ROWS:
         raise DfdxError(

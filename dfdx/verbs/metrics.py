@@ -15,9 +15,9 @@ from dfdx.core.verb import verb
 from dfdx.frames.source import Table
 from dfdx.glm.design import Design
 from dfdx.glm.fits import fit_groups
-from dfdx.stats.calibration import accuracy, tjur, with_log_odds
+from dfdx.stats.calibration import accuracy, line_errors, tjur, with_log_odds
 from dfdx.stats.discrimination import discrimination
-from dfdx.stats.inference import information_criteria, pseudo_r_squared, saturated_loglik
+from dfdx.stats.inference import pseudo_r_squared, saturated_loglik
 
 _SHARED = typed("int", "n observed") | typed(
     "float", "expected oe_ratio auc auc_se auc_low auc_high"
@@ -58,16 +58,25 @@ def metrics(request: Request, *, bins: int = 10, level: float = 0.95, **_: Unpac
     require_level(level)
 
     def compute(assessment: Assessment) -> Result:
-        scores = assessment.scores
+        scores, variance = assessment.scores, assessment.score_variance
         more = _of_fit(assessment) if assessment.formula else _of_scores(assessment)
-        return Result(accuracy(scores, bins) | discrimination(scores, level) | more)
+        more["n_drawn"] = scores.subjects
+        if variance.clusters is not None:
+            more["n_clusters"] = variance.clusters.groups.sizes
+        return Result(accuracy(scores, bins) | discrimination(scores, variance, level) | more)
 
     columns = _SHARED | (_OF_FIT if request.formulas else _OF_SCORES)
+    columns |= {"n_clusters": "int"} if request.cluster else {}
     return Plan(columns, compute, Needs(patterns=bool(request.formulas)))
 
 
 def _of_scores(assessment: Assessment) -> Table:
     lines = calibration_lines(with_log_odds(assessment.scores))
+    if not (variance := assessment.score_variance).is_binomial:
+        shift, slope = line_errors(
+            assessment.scores, variance, lines.intercept, lines.joint_intercept, lines.slope
+        )
+        lines = lines._replace(intercept_se=shift, slope_se=slope)
     names = ["intercept", "intercept_se", "slope", "slope_se"]
     return {f"calibration_{name}": getattr(lines, name) for name in names}
 
@@ -83,6 +92,6 @@ def _of_fit(assessment: Assessment) -> Table:
         "n_patterns": groups.sizes,
         "log_loss": abs(fits.loglik) / n,  # from the log-odds, which do not round to certainty
         "tjur": tjur(assessment.scores),
-        **information_criteria(fits.loglik, fits.rank, n),
+        **assessment.criteria(),
         **pseudo_r_squared(fits.loglik, null_loglik, n),
     }

@@ -57,17 +57,21 @@ def patterns(
         156   68    yes     False  49        21
     """
     rules = Cutoffs(leverage, cutoffs, level)
-    names = free_names(request.keys, SHAPE.columns)
+    names = free_names(request.keys, [*SHAPE.columns, "n_drawn"])
     covariates = {free: name for name, free in names.items() if name not in request.by}
 
     def compute(assessment: Assessment) -> Result:
         fits, grouped = assessment.fits, assessment.grouped
-        table = rules.apply(fits)
+        table = rules.apply(assessment)
         table |= {
             "pattern": fits.groups.places(),
             "n": fits.counts.n,
             "observed": fits.counts.events,
         }
+        if request.roles.weights is not None:
+            scale = fits.groups.broadcast(grouped.mean_weight)
+            table |= {name: table[name] * scale for name in ("n", "observed", "expected")}
+            table["n_drawn"] = grouped.sums["n"]
         table |= {f: grouped.tally.keys.pick(name, grouped.rows) for f, name in covariates.items()}
         return Result(table, fits.groups)
 

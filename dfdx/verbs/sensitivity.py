@@ -76,7 +76,7 @@ def sensitivity(
 
     def compute(assessment: Assessment) -> Result:
         fits, tables, sizes = assessment.fits, [], []
-        flags = rules.apply(fits) if given is None else {}
+        flags = rules.apply(assessment) if given is None else {}
         for group in tracked(range(len(fits.groups)), "groups"):
             fit, at = fits.alone(group), fits.groups.items(group)
             if given is None:

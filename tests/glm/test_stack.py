@@ -39,7 +39,7 @@ def test_both_routes_agree(sizes, seed, offset, capacity):
         fits, failures = fit_groups(Design.of(*x), counts, groups)
         assert not failures
         estimate, se = (
-            fits.per_coefficient(lambda f, n=n: getattr(f, n)) for n in ("estimate", "se")
+            fits.per_coefficient(lambda f, _, n=n: getattr(f, n)) for n in ("estimate", "se")
         )
         left = fits.residualise(extra)
         for group in range(len(sizes)):

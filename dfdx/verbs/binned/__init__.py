@@ -31,7 +31,7 @@ from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.reading.values import as_finite
 from dfdx.stats.residuals import binned_residuals
-from dfdx.verbs.binned.routes import Axis, bin_model
+from dfdx.verbs.binned.routes import Axis, bin_model, inflation
 
 _STATISTICS: Schema = {
     **typed("int", "n observed"),
@@ -89,9 +89,10 @@ def binned(
     ends = typed(Like(name) if axis == "time" else "float", "lower upper")
 
     def compute(assessment: Assessment) -> Result:
-        found, keys, values = bin_model(assessment, source, name, axis, cuts)
+        found, keys, values = whole = bin_model(assessment, source, name, axis, cuts)
+        wider = inflation(assessment, source, name, axis, whole)
         groups = Groups.of_sizes(np.bincount(found.group, minlength=keys.height))
-        table = binned_residuals(found.sums, found.group, band, level)
+        table = binned_residuals(found.sums, found.group, band, level, wider)
         table |= {"bin": groups.places(), "lower": found.lower, "upper": found.upper}
         if axis == "level":
             table[free] = values.pick(name, found.centre.astype(int))
@@ -101,8 +102,9 @@ def binned(
             table |= {own: values.times(name, table[own]) for own in (free, "lower", "upper")}
         return Result(table, groups, keys)
 
+    withheld = typed("bool?", "outside") if request.cluster else {}
     needs = Needs(columns={} if name is None else {name: as_finite})
-    return Plan({"bin": "int", **centre, **ends, **_STATISTICS}, compute, needs)
+    return Plan({"bin": "int", **centre, **ends, **_STATISTICS, **withheld}, compute, needs)
 
 
 def _axis(request: Request, on: Label) -> Axis:

@@ -47,7 +47,8 @@ def calendar_bins(points: Points, like: Column) -> Bins:
         name: np.add.reduceat(term, starts) for name, term in points.sums.items() if name != "on"
     }
     lower, upper = _ticks(first[starts], like), _ticks(following[starts] - 1, like)
-    return Bins(points.group[starts], lower, lower.copy(), upper, sums)
+    top = np.nextafter(_ticks(following[starts], like), -np.inf)
+    return Bins(points.group[starts], lower, lower.copy(), upper, top, sums)
 
 
 def _ticks(days: Array, like: Column) -> Array:

@@ -8,21 +8,23 @@ import numpy as np
 
 from dfdx import limits
 from dfdx.core.assessment import Assessment
+from dfdx.core.dependence import inflation_of_bins, score_points
 from dfdx.counts.bins import Bins, Cuts, bin_points, bin_rows
 from dfdx.counts.condense import Overview, overview, tally_values
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.moments import ScoredRows
-from dfdx.counts.points import Points
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.errors import DfdxError
 from dfdx.frames.labels import as_ticks
 from dfdx.frames.source import Batch, Source
-from dfdx.kernels.arrays import Array
+from dfdx.kernels.arrays import Array, map_blocks
 from dfdx.kernels.column import Label
+from dfdx.kernels.groups import Groups
 from dfdx.reading.levels import question_numbers_as_text
 from dfdx.reading.reader import Reader
 from dfdx.reading.rows import Rows
 from dfdx.reading.values import as_finite
+from dfdx.stats.dependence import Inflation
 from dfdx.verbs.binned.calendar import calendar_bins, local_days
 
 T = TypeVar("T")
@@ -40,9 +42,7 @@ def bin_model(assessment: Assessment, source: Source, on: Label, axis: Axis, cut
     counted, by = assessment.counted, assessment.counted.request.by
     if assessment.formula and on is None:
         # Fitted values are known for each pattern, so the rows need not be read again.
-        scores = assessment.scores
-        sums = ScoredRows(scores.p, scores.events, scores.events + scores.others).moments()
-        points = Points.of_sorted(scores.groups.index, scores.p, sums)
+        points = score_points(assessment)
         return Binned(bin_points(points, cuts), assessment.keys, assessment.keys)
     score = _scorer(assessment)
     reader = counted.reader if on is None else counted.reader_with(source, {on: as_finite})
@@ -61,11 +61,48 @@ def bin_model(assessment: Assessment, source: Source, on: Label, axis: Axis, cut
     return found._replace(bins=found.bins.at(fitted))
 
 
+def inflation(
+    assessment: Assessment, source: Source, on: Label, axis: Axis, found: Binned
+) -> Inflation | None:
+    """Under clusters, a pass that finds each row's bin."""
+    counted, bins, score = assessment.counted, found.bins, _scorer(assessment)
+    if (clustering := counted.clustering) is None:
+        return None
+    every = Tally(clustering.clusters.keys, {})
+    group = every.match(found.keys)[bins.group] if counted.request.by else bins.group
+    groups, by = Groups.of_sizes(np.bincount(group, minlength=len(every))), counted.request.by
+    levels, place = Tally(found.values, {}), np.full(found.values.height, -1)
+    if axis == "level":
+        place[bins.centre.astype(int)] = np.arange(len(bins.group))
+    clusters, group_of = clustering.clusters.tally, clustering.clusters.groups.index
+
+    def locate(rows: Rows) -> tuple[Array, Array]:
+        p = score(rows).p.astype(float, copy=False)
+        if axis == "level":
+            return place[levels.locate(rows)], p
+        value = p if on is None else rows.columns[on].values.astype(float)
+        if on is not None and rows.columns[on].missing is not None:
+            value[rows.columns[on].missing] = np.inf
+        own = group_of[clusters.locate(rows)] if by else np.broadcast_to(0, len(rows))
+        parts = map_blocks(
+            lambda at: groups.search(bins.top, own[at], value[at]), len(rows), 1 << 15
+        )
+        return np.where(np.isnan(p), -1, np.concatenate(parts)), p
+
+    reader = counted.reader if on is None else counted.reader_with(source, {on: as_finite})
+    return inflation_of_bins(replace(clustering, reader=reader), locate, bins.sums, groups)
+
+
 def _scorer(assessment: Assessment) -> Scorer:
     """Gives rows their probabilities. It may go to a cluster, so it refers to no frame."""
     model, tally, fitted = assessment.model, None, np.empty(0)
     if assessment.formula:
-        tally, fitted = assessment.grouped.tally, assessment.grouped.on_tally(assessment.p)
+        tally, place = (
+            assessment.grouped.tally,
+            assessment.scores.place if assessment.counted.request.cluster else None,
+        )
+        p = assessment.p if place is None else assessment.scores.p[place]  # ties made exact
+        fitted = assessment.grouped.on_tally(p)
 
     def score(rows: Rows) -> ScoredRows:
         p = rows.columns[model].values if tally is None else fitted[tally.locate(rows)]
@@ -75,7 +112,8 @@ def _scorer(assessment: Assessment) -> Scorer:
 
 
 def _without_limits(group: Array, centre: Array, sums: dict[Label, Array]) -> Bins:
-    return Bins(group, np.full(len(group), np.nan), centre, np.full(len(group), np.nan), sums)
+    lower, upper, top = np.full((3, len(group)), [[np.nan], [np.nan], [np.inf]])
+    return Bins(group, lower, centre, upper, top, sums)
 
 
 def _of_levels(reader: Reader, by: Sequence[Label], on: Label, score: Scorer) -> Binned:

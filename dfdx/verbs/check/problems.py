@@ -49,10 +49,10 @@ def missing_problems(lost: Mapping[Label, Array]) -> Found:
 
 
 def _separation(assessment: Assessment) -> Found:
-    for group, _, fit in assessment.fits.placed:
+    for group, rows, fit in assessment.fits.placed:
         for column in np.flatnonzero(fit.status == "separated").tolist():
-            subjects = fit.counts.n[np.isinf(fit.eta)].sum()
-            kind = "Complete" if subjects == fit.counts.n.sum() else "Quasi-complete"
+            subjects = assessment.grouped.sums["n"][rows][np.isinf(fit.eta)].sum()
+            kind = "Complete" if np.isinf(fit.eta).all() else "Quasi-complete"
             name, limit = fit.design.names[column], fit.estimate[column]
             fate = "has no defined value" if np.isnan(limit) else f"tends to {limit:+}"
             detail = (
@@ -140,8 +140,8 @@ def _collinearity(assessment: Assessment) -> Found:
 
 
 def _few_events(assessment: Assessment) -> Found:
-    fits = assessment.fits
-    events, n = fits.groups.sum(fits.counts.events), fits.groups.sum(fits.counts.n)
+    fits, n = assessment.fits, assessment.grouped.subjects
+    events = fits.groups.sum(assessment.grouped.sums["events"])
     rarer = np.minimum(events, n - events)
     slopes = np.maximum(fits.rank - fits.per_group(lambda fit: fit.design.intercept is not None), 1)
     for group in np.flatnonzero(rarer < _EVENTS_PER_COEFFICIENT * slopes).tolist():

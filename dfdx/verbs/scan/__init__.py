@@ -33,6 +33,7 @@ COLUMNS: Schema = {
     "expected": "float",
     "suggestion": "text",
 }
+_RECORD: Schema = {**COLUMNS, "n_drawn": "int?"}
 
 
 @verb(Shape(COLUMNS, "column other", estimates.SCAN))
@@ -79,6 +80,7 @@ def scan(
     if columns is None:
         roles = {*request.roles.counting, *request.by, *request.models, request.offset}
         roles |= {root for name in (request.roles.outcome, *request.models) for root in roots(name)}
+        roles |= set(request.cluster)
         names = [name for name in dict.fromkeys(source.names) if name not in roles]
     readable = [request.columns.one(n, "columns=") for n in names if source.kind(n) != "nested"]
     if pairs and (count := len(readable) * (len(readable) - 1) // 2) > limits.SCAN_PAIRS:
@@ -90,7 +92,7 @@ def scan(
 
     def compute(assessment: Assessment) -> Result:
         found = [s.run(values, pairs) for s, values in searches(assessment, source, readable)]
-        return from_records([_ranked(each + nested, level) for each in found], COLUMNS)
+        return from_records([_ranked(each + nested, level) for each in found], _RECORD)
 
     return Plan(COLUMNS, compute, Needs(columns=dict.fromkeys(readable)))
 
@@ -105,5 +107,7 @@ def _ranked(findings: list[Finding], level: float) -> list[tuple[object, ...]]:
         names = str(column), None if other is None else str(other)
         if any(isinstance(each, Computed) and each.shadows for each in (column, other)):
             suggestion = None  # in a formula, its name would mean the real column
-        rows.append((*names, *test, bool(test[3] < 1 - level), segment, *totals, suggestion))
+        rows.append(
+            (*names, *test, bool(test[3] < 1 - level), segment, *totals[:3], suggestion, totals[3])
+        )
     return rows

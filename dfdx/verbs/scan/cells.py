@@ -7,23 +7,36 @@ import scipy
 
 from dfdx.glm.block import Block
 from dfdx.glm.fit import Fit
+from dfdx.glm.sandwich import cluster_scores
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import expit
 from dfdx.stats.cell_tests import Cells
+from dfdx.stats.sampling import cell_weights, sampled_variance
+from dfdx.stats.variance import Records
 
 
 def cell_scores(
-    fit: Fit, partitions: Sequence[tuple[Array, int]], inflation: Array | None
+    fit: Fit,
+    partitions: Sequence[tuple[Array, int]],
+    weights: Array | None,
+    cluster: Array | None,
 ) -> list[Cells]:
     """One pass for all the partitions, each being (a cell for every pattern, number of cells).
 
-    `inflation` is each pattern's variance under sampling weights, as a multiple of its own.
+    `weights` are each one's Σw and Σw², of events and of non-events.
     """
+    if weights is not None and len(partitions) > 1:  # each has its own typical weights
+        return [cell_scores(fit, [each], weights, cluster)[0] for each in partitions]
     residual, variance = fit.moments
-    variance_p = variance * expit(fit.state.eta)
-    noise = variance if inflation is None else variance * inflation[fit.active]
+    p, noise = expit(fit.state.eta), variance
     bounds = np.cumsum([0] + [size for _, size in partitions])
     codes = [cells[fit.active] for cells, _ in partitions]
+    if weights is not None:
+        total, squares = weights[..., fit.active]
+        typical = cell_weights(codes[0], np.zeros(bounds[-1], int), p, total, squares)[:, codes[0]]
+        noise = sampled_variance(p, total, typical)
+        p = p * typical[1] / (p * typical[1] + (1 - p) * typical[0])  # among those drawn
+    variance_p = noise * p
 
     def work(block: Block, at: slice) -> list[Array]:
         cells = np.column_stack(
@@ -38,13 +51,18 @@ def cell_scores(
         terms = np.column_stack([residual[at], variance[at], variance_p[at], noise[at]])
         found = [scatter(np.ones(len(cells))) @ terms, block.totals(residual[at])]
         found.append(block.grouped(scatter(variance[at])))
-        if inflation is not None:
+        if weights is not None:
             found += [block.grouped(scatter(noise[at])), block.gram(noise[at])]
         return found
 
     sums, model_score, cross, *weighted = fit.basis.sum(work)
-    result = []
-    for at in map(slice, bounds, bounds[1:]):
+    result, clustered, count = [], None, 0
+    if cluster is not None:
+        cluster, counts = cluster[fit.active], fit.counts[fit.active]
+        count = int(np.count_nonzero(np.bincount(cluster)))
+        records = Records(slice(None), cluster, cluster.max() + 1, counts.n, counts.events)
+        scores = cluster_scores(fit.basis, residual, records)
+    for own, at in zip(codes, map(slice, bounds, bounds[1:]), strict=True):
         score, cell_variance, cell_variance_p, cell_noise = sums[at].T
         slopes = cross[at] @ fit.covariance  # of each cell's indicator on the design
         if weighted:  # the sandwich
@@ -52,9 +70,28 @@ def cell_scores(
             absorbed = shared + shared.T - slopes @ weighted[1] @ slopes.T
         else:
             absorbed = slopes @ cross[at].T
-        share = np.nan_to_num(cell_variance_p / cell_variance).clip(1e-12, 1 - 1e-12)
+        share = np.nan_to_num(cell_variance_p / cell_noise).clip(1e-12, 1 - 1e-12)
         covariance = np.diag(cell_noise) - absorbed
+        if cluster is not None:
+            totals = scipy.sparse.coo_array(
+                (residual, (own, cluster)), (len(score), records.clusters)
+            ).tocsr()
+            shared = totals @ scores.T @ slopes.T
+            clustered = (
+                (totals @ totals.T).toarray()
+                - shared
+                - shared.T
+                + slopes @ (scores @ scores.T) @ slopes.T
+            )
         result.append(
-            Cells(score - slopes @ model_score, covariance, cell_variance, cell_noise, share)
+            Cells(
+                score - slopes @ model_score,
+                covariance,
+                cell_variance,
+                cell_noise,
+                share,
+                clustered,
+                count,
+            )
         )
     return result

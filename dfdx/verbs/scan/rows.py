@@ -16,9 +16,8 @@ from dfdx.glm.solver import fit_counts
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.logit import expit, logit
-from dfdx.kernels.numbering import members
+from dfdx.kernels.numbering import members, number_rows
 from dfdx.progress import tracked
-from dfdx.stats.sampling import row_inflation
 from dfdx.verbs.scan.search import Search
 
 
@@ -29,9 +28,10 @@ def searches(
     grouped, p = assessment.grouped, assessment.p
     groups = grouped.groups
     columns, sums, place = _read(assessment.counted, source, names)
+    cluster = assessment.counted.request.cluster
     rows_of: Sequence[Array | slice] = [slice(None)]
     if grouped.by:
-        place = np.nan_to_num(grouped.on_tally(np.arange(groups.height)), nan=-1).astype(int)[place]
+        place = grouped.on_tally(np.arange(groups.height), -1)[place]
         rows_of = members(np.append(groups.index, len(groups))[place])
     for group in tracked(range(len(groups)), "groups"):
         rows = rows_of[group]
@@ -41,6 +41,13 @@ def searches(
             search = _of_fit(assessment.fits.alone(group), formula, patterns, own)
         else:
             search = _of_scores(p[place[rows]].astype(float, copy=False), own)
+        if "w1" in own:
+            scale = 1 / grouped.mean_weight[group]
+            parts = [[own[w + outcome] * scale ** len(w) for outcome in "10"] for w in ("w", "ww")]
+            search.weights = np.array(parts)[..., search.tested]
+        if cluster:
+            keys = [columns[name][rows] for name in cluster]
+            search.cluster = number_rows(keys, len(own["n"])).codes[search.tested]
         yield search, {name: columns[name][rows] for name in names}
 
 
@@ -50,7 +57,7 @@ def _read(
     """Columns and sums of rows, and each row's place in the tally."""
     reader = counted.reader_with(source, dict.fromkeys(names))
     if reader.source.whole is None:
-        keys = list(dict.fromkeys([*counted.request.keys, *names]))
+        keys = list(dict.fromkeys([*counted.request.keys, *counted.request.cluster, *names]))
         tally = tally_subjects(reader, keys, distinct=False)
         columns, sums, place = tally.columns, tally.sums, counted.tally.match(tally.keys)
     else:
@@ -65,24 +72,23 @@ def _where(mask: Array) -> Array | slice:
     return slice(None) if mask.all() else np.flatnonzero(mask)
 
 
+def _counts(sums: Mapping[Label, Array]) -> tuple[Array, Array, float]:
+    """Weighted subjects and events, and what scales them to the number drawn."""
+    if "w1" not in sums:
+        return sums["n"], sums["events"], 1.0
+    n = sums["w1"] + sums["w0"]
+    return n, sums["w1"], sums["n"].sum() / n.sum()
+
+
 def _of_fit(fit: Fit, formula: Formula, patterns: Array, sums: Mapping[Label, Array]) -> Search:
-    n, events, eta = sums["n"], sums["events"], fit.eta[patterns]
-    offset = fit.counts.offset
+    (n, events, scale), eta, offset = _counts(sums), fit.eta[patterns], fit.counts.offset
     tested = _where(np.isfinite(eta))
-    counts = Counts(n, events, None if offset is None else offset[patterns])
+    counts = Counts(n * scale, events * scale, None if offset is None else offset[patterns])
     fit = fit.on_rows(patterns[tested], counts[tested])
-    totals = np.array([n, events, n * expit(eta)])
-    return Search(fit, tested, None, n, totals, formula)
+    return Search(fit, tested, sums["n"], np.array([n, events, n * expit(eta), sums["n"]]), formula)
 
 
 def _of_scores(p: Array, sums: Mapping[Label, Array]) -> Search:
-    drawn = sums["n"]
-    n, events = (sums["w1"] + sums["w0"], sums["w1"]) if "w1" in sums else (drawn, sums["events"])
-    tested, scale = _where((p > 0) & (p < 1)), drawn.sum() / n.sum()
-    counts = Counts(n * scale, events * scale)[tested]
-    fit = fit_counts(Design.of(logit(p[tested])), counts)
-    inflation = None
-    if "w1" in sums:
-        totals, squares = (np.array([sums[w + "1"], sums[w + "0"]])[:, tested] for w in ("w", "ww"))
-        inflation = scale * row_inflation(expit(fit.eta), totals, squares)
-    return Search(fit, tested, inflation, drawn, np.array([n, events, n * p]), None)
+    (n, events, scale), tested = _counts(sums), _where((p > 0) & (p < 1))
+    fit = fit_counts(Design.of(logit(p[tested])), Counts(n * scale, events * scale)[tested])
+    return Search(fit, tested, sums["n"], np.array([n, events, n * p, sums["n"]]), None)

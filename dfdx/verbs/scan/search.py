@@ -18,6 +18,7 @@ from dfdx.kernels.column import Column, Label
 from dfdx.kernels.memo import memo
 from dfdx.progress import tracked
 from dfdx.stats.cell_tests import Cells, Result, log_chi_square_tail
+from dfdx.stats.variance import FEWEST_CLUSTERS
 from dfdx.verbs.scan.cells import cell_scores
 from dfdx.verbs.scan.segments import Segments, segment
 from dfdx.verbs.scan.terms import Candidate, candidates
@@ -32,7 +33,7 @@ class Finding(NamedTuple):
     other: Label
     result: Result | None
     segment: str  # or why there was no test
-    totals: tuple[float, ...] = (np.nan,) * 3
+    totals: tuple[float, ...] = (np.nan,) * 4
     suggestion: str | None = None
 
 
@@ -44,15 +45,18 @@ def skipped(column: Label, reason: str, other: Label = None) -> Finding:
 class Search:
     fit: Fit  # to the rows `tested`
     tested: Array | slice
-    inflation: Array | None
     drawn: Array  # subjects in each row
-    totals: Array  # a row each for the subjects, events and expected events that are reported
+    totals: Array  # a row each for the subjects, events, expected events and subjects drawn
     formula: Formula | None
+    weights: Array | None = None  # of each tested row: Σw and Σw², of events and of non-events
+    cluster: Array | None = None  # of each tested row
 
     def run(self, columns: Mapping[Label, Column], pairs: bool) -> list[Finding]:
         information = self.fit.moments[1].sum()
         if not information > 0:
             return [skipped(name, "the fit leaves no residual") for name in columns]
+        if self.cluster is not None and len(np.unique(self.cluster)) < FEWEST_CLUSTERS:
+            return [skipped(name, "there are too few clusters") for name in columns]
         bins = int(np.clip(information / 4, 6, 20))
 
         listed = list(columns.values())
@@ -65,7 +69,7 @@ class Search:
         ]
         if usable:
             partitions = [(each.codes[self.tested], len(each.n)) for each in usable]
-            scores = cell_scores(self.fit, partitions, self.inflation)
+            scores = cell_scores(self.fit, partitions, self.weights, self.cluster)
             findings += map(self._single, usable, scores)
         if pairs:
             sides = [_Side.of(each) for each in usable]
@@ -124,7 +128,7 @@ class Search:
             fit = fit_counts(self._design.beside(effects), self.fit.counts, start=start)
             codes = a.codes.astype(np.int32) * len(b.n) + b.codes
             partition = codes[self.tested], len(a.n) * len(b.n)
-            (cells,) = cell_scores(fit, [partition], self.inflation)
+            (cells,) = cell_scores(fit, [partition], self.weights, self.cluster)
         except DfdxError:
             return skipped(first, "the two columns could not be fitted", second)
         if not (result := cells.test(np.kron(a.scores, b.scores))):
@@ -140,14 +144,14 @@ class Search:
     def _finding(
         self, name: Label, other: Label, result: Result, words: str, member: Array, term: str
     ) -> Finding:
-        n, observed, expected = self.totals @ member
+        n, observed, expected, drawn = self.totals @ member
         if self.formula is None:
             columns = f"{name}" if other is None else f"the interaction of {name} and {other}"
             direction = "under" if observed > expected else "over"
             term = (
                 f"Give the model {columns}, or recalibrate where {words}: it {direction}predicts."
             )
-        return Finding(name, other, result, words, (n, observed, expected), term)
+        return Finding(name, other, result, words, (n, observed, expected, drawn), term)
 
 
 def _simplest(offered: list[tuple[Candidate, Result]]) -> Candidate:

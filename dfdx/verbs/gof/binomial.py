@@ -1,20 +1,9 @@
-"""`gof`: goodness-of-fit tests."""
-
-from __future__ import annotations
-
-from typing import Unpack
+"""The fit tests for a plain sample of independent subjects."""
 
 import numpy as np
 
-from dfdx import limits
 from dfdx.core.assessment import Assessment
-from dfdx.core.counted import Needs
-from dfdx.core.options import Options, require_count
 from dfdx.core.recalibration import calibration_lines
-from dfdx.core.request import Request
-from dfdx.core.table import Plan, Result, Shape
-from dfdx.core.verb import verb
-from dfdx.frames.source import Schema, Table
 from dfdx.glm.design import Design
 from dfdx.glm.fits import fit_groups
 from dfdx.glm.newton import Counts
@@ -26,62 +15,12 @@ from dfdx.stats.fit_tests import cumulative, pattern_tests, spiegelhalter
 from dfdx.stats.hosmer_lemeshow import hosmer_lemeshow
 from dfdx.stats.inference import saturated_loglik
 from dfdx.stats.scores import Scores
-from dfdx.stats.verdicts import FEW_EVENTS, NOTHING_LEFT, Test, chi_square, normal
+from dfdx.stats.verdicts import NOTHING_LEFT, Test, chi_square, normal
 
-COLUMNS: Schema = {
-    "test": "text",
-    "statistic": "float",
-    "df": "int?",
-    "p_value": "float",
-    "note": "text",
-}
 _NOT_CONVERGED = "The model that this test fits did not converge."
 
 
-@verb(Shape(COLUMNS, "test"))
-def gof(request: Request, *, bins: int = 10, in_sample: bool = False, **_: Unpack[Options]) -> Plan:
-    """Test whether the model fits. A small p-value is evidence that it does not.
-
-    A formula gets `pearson`, `deviance`, `hosmer_lemeshow`, `hosmer_lemeshow_large`,
-    `osius_rojek`, `stukel`, `sum_of_squares` and `link`. Probabilities get the two
-    Hosmer-Lemeshow tests, `spiegelhalter`, `recalibration` and `cumulative`.
-
-    Args:
-        bins: Quantile bins for the Hosmer-Lemeshow tests.
-        in_sample: Whether `p` was fitted to these very rows, which costs those tests two
-            degrees of freedom and makes the others void.
-
-    Returns:
-        A row for each test: `test`, `statistic`, `df`, `p_value`, `note`. Where a test's
-            reference distribution does not hold, `p_value` is null and `note` says why.
-
-    Examples:
-        >>> import dfdx
-        >>> df = dfdx.datasets.clinic()
-        >>> df.logdx.gof("y", "p")[["test", "p_value"]].round(3)
-                            test  p_value
-        0        hosmer_lemeshow    0.008
-        1  hosmer_lemeshow_large    0.009
-        2          spiegelhalter    0.015
-        3          recalibration    0.000
-        4             cumulative    0.001
-    """
-    bins = require_count("bins", bins, limits.BINS)
-
-    def compute(assessment: Assessment) -> Result:
-        if assessment.formula:
-            tests = _of_fit(assessment, bins)
-        else:
-            tests = _of_scores(assessment.scores, bins, in_sample)
-        groups = Groups.of_sizes(np.full(len(assessment.scores.groups), len(tests)))
-        parts = (np.column_stack(part).ravel() for part in zip(*tests.values(), strict=True))
-        table: Table = dict(zip(Test._fields, parts, strict=True))
-        return Result(table | {"test": np.tile(np.array(list(tests), object), len(groups))}, groups)
-
-    return Plan(COLUMNS, compute, Needs(patterns=bool(request.formulas)))
-
-
-def _of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
+def of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
     fits, scores = assessment.fits, assessment.scores
     active: Array | slice = slice(None)
     groups = fits.groups
@@ -100,17 +39,10 @@ def _of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
     found = pattern_tests(
         groups, counts.n, counts.events, eta, leverage, fits.active_rank, residualise
     )
-    tests = {name: found.pop(name) for name in ("pearson", "deviance")}
-    tests |= hosmer_lemeshow(scores, bins, fitted=True) | found
+    tests = hosmer_lemeshow(scores, bins, fitted=True) | found
     link = _link(groups, Counts(counts.n, counts.events, eta), scores, fits.is_separated)
     tests["link"] = link.void(tests["pearson"].df < 1, NOTHING_LEFT)
-    penalised = assessment.counted.request.method == "firth"
-    return {
-        name: test.withheld(fits.is_separated, "The fit has separation; see check.").withheld(
-            penalised, "The test assumes maximum likelihood, not Firth's method."
-        )
-        for name, test in tests.items()
-    }
+    return tests
 
 
 def _link(groups: Groups, counts: Counts, scores: Scores, is_separated: Array) -> Test:
@@ -131,7 +63,8 @@ def _link(groups: Groups, counts: Counts, scores: Scores, is_separated: Array) -
     return test.withheld(ratio.p_value > 0.05, note)
 
 
-def _of_scores(scores: Scores, bins: int, in_sample: bool) -> dict[str, Test]:
+def of_scores(assessment: Assessment, bins: int, in_sample: bool) -> dict[str, Test]:
+    scores = assessment.scores
     n = scores.events + scores.others
     residual, variance = scores.events - n * scores.p, n * scores.p * (1 - scores.p)
     unbinned = {
@@ -139,13 +72,7 @@ def _of_scores(scores: Scores, bins: int, in_sample: bool) -> dict[str, Test]:
         "recalibration": _recalibration(with_log_odds(scores)),
         "cumulative": cumulative(scores.groups, residual, variance),
     }
-    tests, few = hosmer_lemeshow(scores, bins, fitted=in_sample), scores.groups.sum(variance) < 3
-    for name, test in unbinned.items():
-        tests[name] = test.withheld(few & ~np.isnan(test.p_value), FEW_EVENTS).withheld(
-            in_sample, "The test needs probabilities that were not fitted to these rows."
-        )
-    note = "The test does not allow for sampling weights; binned and scan do."
-    return {name: test.void(scores.squares is not None, note) for name, test in tests.items()}
+    return hosmer_lemeshow(scores, bins, fitted=in_sample) | unbinned
 
 
 def _recalibration(scores: Scores) -> Test:
