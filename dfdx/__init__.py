@@ -5,7 +5,7 @@ Importing dfdx registers `.logdx` on pandas, polars and Dask frames. Each verb i
 """
 
 from dfdx import accessor, datasets
-from dfdx.core.model import Model
+from dfdx.core.model import Model, load
 from dfdx.errors import DfdxError, DfdxWarning
 from dfdx.reporting.document import Report
 from dfdx.verbs.augment import augment as augment
@@ -27,7 +27,7 @@ from dfdx.verbs.sensitivity import sensitivity as sensitivity
 from dfdx.verbs.vif import vif as vif
 
 __version__ = "0.1.0"
-__all__ = ["DfdxError", "DfdxWarning", "Model", "Report", "datasets"]
+__all__ = ["DfdxError", "DfdxWarning", "Model", "Report", "datasets", "load"]
 __all__ += accessor.VERBS
 
 accessor.register()

@@ -1,18 +1,28 @@
 """The fitted model that `fit` returns."""
 
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
+from dfdx.core import model_file
 from dfdx.core.assessment import Assessment
 from dfdx.core.columns import ColumnLike, Columns, ColumnsLike
-from dfdx.core.parameters import Parameters, Predictions
+from dfdx.core.parameters import Parameters, Predictions, size_of
+from dfdx.core.request import Request
 from dfdx.core.signature import checked, own_options, strict
-from dfdx.core.table import prefixed
-from dfdx.errors import counted
+from dfdx.core.table import Plan, Result, free_names, prefixed, typed
+from dfdx.errors import DfdxError, counted
+from dfdx.formula.parse import Formula
 from dfdx.frames import open_source
+from dfdx.frames.rebuild import as_source
+from dfdx.frames.source import Table
+from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
+from dfdx.reading.rows import Roles
 
 F = TypeVar("F")
 G = TypeVar("G")
@@ -35,16 +45,18 @@ class Model(Generic[F]):
     sensitivity: Callable[..., F]
     vif: Callable[..., F]
 
-    def __init__(self, assessment: Assessment) -> None:
-        self._assessment = assessment
+    def __init__(self, fitted: Assessment | Parameters) -> None:
+        self._fitted = fitted
 
     @memo
     def _parameters(self) -> Parameters:
-        return Parameters.of(self._assessment)
+        fitted = self._fitted
+        return fitted if isinstance(fitted, Parameters) else Parameters.of(fitted)
 
     @property
     def formula(self) -> str:
-        return self._assessment.counted.request.formulas[0].text
+        assert self._fitted.formula is not None
+        return self._fitted.formula.text
 
     @strict
     def predict(
@@ -65,17 +77,87 @@ class Model(Generic[F]):
         predictions = Predictions(parameters, f"{prefix}fitted")
         return source.extend(schema, parameters.reads, lambda _: predictions)
 
+    def covariance(self) -> F:
+        """The covariance of the estimates: a row for each `term` and `other` term.
+
+        It allows for `cluster=` and `sampling_weights=`, and is null for an aliased or separated
+        coefficient.
+        """
+        terms, names = self._parameters.estimates[:2]
+        own = [names[terms.items(group)] for group in range(len(terms))]
+        table: Table = {
+            "term": np.concatenate([np.repeat(each, len(each)) for each in own]),
+            "other": np.concatenate([np.tile(each, len(each)) for each in own]),
+            "covariance": np.concatenate([g.covariance.ravel() for g in self._parameters.groups]),
+        }
+        result = Result(table, Groups.of_sizes(terms.sizes**2))
+        plan = Plan(typed("text", "term other") | {"covariance": "float"}, lambda _: result)
+        return self._answer(lambda _: plan, needs_rows=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the parameters, and no rows, as JSON that `dfdx.load` reads."""
+        parameters = self._parameters
+        model_file.write(path, {"formula": parameters.formula.to_data(), **parameters.to_data()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._parameters,)
+
+    def __deepcopy__(self, _: object = None) -> Self:
+        return self  # it never changes, and a copy by way of its pickle would lose the rows
+
+    __copy__ = __deepcopy__
+
     def _answer(self, planner: Callable[..., Any], needs_rows: bool, **options: Any) -> Any:
-        request = self._assessment.counted.request
-        request = replace(request, columns=replace(request.columns))
-        return planner(request, **options).deliver(request, [self._assessment])
+        fitted = self._fitted
+        if isinstance(fitted, Assessment):
+            request = fitted.counted.request
+            request = replace(request, columns=replace(request.columns))
+            return planner(request, **options).deliver(request, [fitted])
+        if needs_rows:
+            raise DfdxError(
+                f"{planner.__name__} needs the rows that were fitted, and a saved or pickled model "
+                "holds none. Fit it again, or predict new rows and diagnose their dx_fitted."
+            )
+        # The groups' keys stand in for the frame.
+        series = {
+            free: fitted.keys.series[name] for name, free in free_names(fitted.by, ()).items()
+        }
+        columns = Columns(as_source(fitted.library, series))
+        request = Request(columns, Roles(fitted.formula.outcome), list(series), [fitted.formula])
+        keys = type(fitted.keys)(series, fitted.keys.height)
+        return planner(request, **options).deliver(request, [replace(fitted, keys=keys)])
 
     def __repr__(self) -> str:
-        grouped = self._assessment.grouped
-        subjects = counted(grouped.sums["n"].sum(), "subject")
-        groups = f" in {counted(len(grouped.groups), 'group')}" if grouped.by else ""
-        size = f"{subjects}, {counted(grouped.groups.height, 'pattern')}{groups}"
+        fitted = self._fitted
+        subjects, patterns = fitted.size if isinstance(fitted, Parameters) else size_of(fitted)
+        groups = f" in {counted(fitted.keys.height, 'group')}" if fitted.keys.series else ""
+        size = f"{counted(subjects, 'subject')}, {counted(patterns, 'pattern')}{groups}"
         return f"<dfdx.Model {self.formula!r}: {size}>"
+
+
+def load(
+    path: str | os.PathLike[str], *, trust: bool = False, context: Mapping[str, Any] | None = None
+) -> Model[Any]:
+    """Read a model that `Model.save` wrote. It predicts as it did, and gives its coefficients.
+
+    Args:
+        path: The file.
+        trust: A formula is code. Without this, it may hold only columns, constants, arithmetic
+            and the functions that dfdx knows.
+        context: Your own functions that the formula calls, which a file cannot hold.
+
+    Examples:
+        >>> import dfdx
+        >>> dfdx.datasets.clinic().logdx.fit("y ~ rcs(age, 4) + smoker").save("model.json")
+        >>> dfdx.load("model.json")
+        <dfdx.Model 'y ~ rcs(age, 4) + smoker': 6,000 subjects, 140 patterns>
+    """
+
+    def build(data: dict[str, Any]) -> Model[Any]:
+        formula = Formula.from_data(data["formula"], trust=trust is True, context=context)
+        return Model(Parameters.from_data(data, formula))
+
+    return model_file.read(path, build)
 
 
 def add_method(planner: Callable[..., Any], needs_rows: bool) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,19 @@ from dfdx.errors import DfdxError, listing
 from dfdx.formula.parse import Formula
 from dfdx.formula.spec import DesignSpec
 from dfdx.frames.labels import labels
+from dfdx.frames.rebuild import described, library_of, rebuilt_batch
 from dfdx.frames.source import Annotator, Batch, Table
 from dfdx.glm.predictor import LinearPredictor
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.computing import computing
+from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import expit
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.reading.values import as_numbers
 from dfdx.stats.inference import Estimates
+
+_COLUMNS = {"term": object, "estimate": float, "se": float, "status": object}
 
 
 class GroupParameters(NamedTuple):
@@ -38,6 +42,8 @@ class Parameters:
     keys: Batch  # a row for each group
     groups: Sequence[GroupParameters]
     estimates: Estimates
+    library: str  # of its tables
+    size: tuple[int, int]  # subjects and patterns
 
     @staticmethod
     @computing()
@@ -53,10 +59,67 @@ class Parameters:
         for place, group in enumerate(fitted.members.tolist()):
             fit = fitted.fits.alone(place)
             covariance = assessment.covariance(place, fit.estimate_root)
+            covariance = np.tril(covariance) + np.tril(covariance, -1).T  # as a file holds it
             covariance[~np.outer(fit.status == "ok", fit.status == "ok")] = np.nan
             groups.append(GroupParameters(specs[group], fit.predictor(), covariance))
-        keys, estimates = assessment.keys, assessment.estimates
-        return Parameters(assessment.formula, request.offset, request.by, keys, groups, estimates)
+        keys, estimates, library = (
+            assessment.keys,
+            assessment.estimates,
+            library_of(request.columns.source),
+        )
+        return Parameters(
+            assessment.formula,
+            request.offset,
+            request.by,
+            keys,
+            groups,
+            estimates,
+            library,
+            size_of(assessment),
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        """All but the formula, which a file and a pickle hold differently."""
+        terms, *columns, df = self.estimates
+        groups = [
+            {
+                "design": group.spec.to_data(),
+                "predictor": group.predictor.to_data(),
+                **{n: c[terms.items(i)].tolist() for n, c in zip(_COLUMNS, columns, strict=True)},
+                "covariance": group.covariance[np.tril_indices(len(group.covariance))].tolist(),
+                "df": float(df[i]),
+            }
+            for i, group in enumerate(self.groups)
+        ]
+        by = [{"column": name, "keys": described(self.keys.column(name))} for name in self.by]
+        size = dict(zip(["subjects", "patterns"], self.size, strict=True))
+        return {"offset": self.offset, "by": by, "library": self.library, **size, "groups": groups}
+
+    @staticmethod
+    def from_data(data: Mapping[str, Any], formula: Formula) -> "Parameters":
+        saved, by, groups = data["groups"], [each["column"] for each in data["by"]], []
+        for group in saved:
+            covariance = np.empty((len(group["term"]),) * 2)
+            lower = np.tril_indices(len(covariance))
+            covariance[lower] = covariance.T[lower] = group["covariance"]
+            spec, predictor = DesignSpec.from_data(group["design"]), group["predictor"]
+            groups.append(GroupParameters(spec, LinearPredictor.from_data(predictor), covariance))
+        term, estimate, se, status = (
+            np.array([value for group in saved for value in group[name]], dtype)
+            for name, dtype in _COLUMNS.items()
+        )
+        terms = Groups.of_sizes([len(group["term"]) for group in saved])
+        estimates = Estimates(terms, term, estimate, se, status, np.array([g["df"] for g in saved]))
+        keys = rebuilt_batch(
+            data["library"], {e["column"]: e["keys"] for e in data["by"]}, len(saved)
+        )
+        size = data["subjects"], data["patterns"]
+        return Parameters(
+            formula, data["offset"], by, keys, groups, estimates, data["library"], size
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parameters.from_data, (self.to_data(), self.formula)
 
     def for_frame(self, columns: Columns, by: object, offset: object) -> "Parameters":
         """With `by` and `offset` as columns of a new frame."""
@@ -70,6 +133,10 @@ class Parameters:
     def reads(self) -> list[Label]:
         names = [*self.by, *self.formula.covariates, self.offset]
         return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def size_of(assessment: Assessment) -> tuple[int, int]:
+    return int(assessment.grouped.subjects.sum()), assessment.grouped.groups.height
 
 
 class Predictions(Annotator):
