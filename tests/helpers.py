@@ -120,5 +120,9 @@ CALLS = [
     ("scan", ["y ~ k"], {"by": "h"}),
     ("scan", ["y", "p"], {}),
     ("sensitivity", ["y ~ k + g"], {"patterns": [0, 3]}),
+    ("coefficients", ["y ~ x + k"], {"cluster": ["g", "h", "k"], "sampling_weights": "p"}),
+    ("binned", ["y", "p"], {"cluster": ["g", "k"], "by": "h", "on": "x", "bins": 4}),
+    ("metrics", ["y", "p"], {"cluster": ["g", "k"], "sampling_weights": "k"}),
+    ("gof", ["y ~ x"], {"cluster": ["g", "k"]}),
     ("vif", ["y ~ k + g"], {}),
 ]

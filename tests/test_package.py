@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 BASE = ["errors", "limits", "progress", "datasets", "accessor"]
 STAGES = [*BASE, "kernels", "stats", "frames", "reading", "counts", "glm", "formula", "core"]
 STAGES += ["charts", "reporting", "verbs"]
-VERBS = [name for name in dfdx.__all__ if inspect.isfunction(getattr(dfdx, name))]
+VERBS = dfdx.accessor.VERBS
 
 
 def imports(path):
@@ -110,6 +110,7 @@ def test_the_glossary_matches_the_real_schemas():
                 listed.setdefault(verb, set()).update(re.findall(r"`(\w+)`", names))
     data, real = simulate(99), {}
     for verb, arguments, options in [*CALLS, ("metrics", ["y ~ k"], {})]:
+        options = options | {"sampling_weights": "p"}
         with quietly():
             columns = getattr(dfdx, verb)(data, *arguments, **options).columns.difference(
                 data.columns

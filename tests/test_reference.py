@@ -143,7 +143,13 @@ def test_fit_tests(case, kind):
 def test_metrics(case, kind):
     ours, expected = case.run(kind, "metrics").iloc[0], case.expected
     theirs = {"n": expected["n_subjects"], "observed": expected["n_events"], **expected["scores"]}
-    theirs |= {"auc_low": theirs.pop("auc_lower"), "auc_high": theirs.pop("auc_upper")}
+    # R's interval is DeLong's Wald interval, so it is the standard error that must agree.
+    reach = 1.959963984540054 * ours.auc_se
+    close(
+        [ours.auc - reach, min(ours.auc + reach, 1)],
+        [theirs.pop("auc_lower"), theirs.pop("auc_upper")],
+        1e-6,
+    )
     if case.spec["kind"] == "scored":
         line, corp = expected["calibration"], expected["corp"]["brier"]
         names = ["intercept", "intercept_se", "slope", "slope_se"]

@@ -35,7 +35,7 @@ def draw(table: Tidy, kind: str | None = None, x: str = "fitted", points: int = 
     shape, chart, prefix = _recognise(table)
     require_choice("kind", kind := next(iter(chart.kinds)) if kind is None else kind, chart.kinds)
     require_choice("x", x, ["fitted", "leverage"] if "leverage" in chart.kinds else ["fitted"])
-    others = [name for name in table.names if name not in shape.columns]
+    others = [name for name in table.names if name not in {*shape.columns, "n_drawn"}]
     others = [name for name in others if table.kind(name) != "nested"]
     on = find_on(table, others) if "bin" in shape.columns else None
     keys = table.keys

@@ -77,6 +77,7 @@ class Model(Generic[F]):
         predictions = Predictions(parameters, f"{prefix}fitted")
         return source.extend(schema, parameters.reads, lambda _: predictions)
 
+    @strict
     def covariance(self) -> F:
         """The covariance of the estimates: a row for each `term` and `other` term.
 
@@ -94,6 +95,7 @@ class Model(Generic[F]):
         plan = Plan(typed("text", "term other") | {"covariance": "float"}, lambda _: result)
         return self._answer(lambda _: plan, needs_rows=False)
 
+    @strict
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameters, and no rows, as JSON that `dfdx.load` reads."""
         parameters = self._parameters
@@ -135,6 +137,7 @@ class Model(Generic[F]):
         return f"<dfdx.Model {self.formula!r}: {size}>"
 
 
+@strict
 def load(
     path: str | os.PathLike[str], *, trust: bool = False, context: Mapping[str, Any] | None = None
 ) -> Model[Any]:

@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     by_subject: bool
     firth: bool
     weighted: bool
+    cluster: list[str]
     pairs: bool
     in_sample: bool
     left_out: str | None
@@ -79,9 +80,17 @@ class Evidence:
         return len(self.rows["binned"])
 
     @property
+    def _bins_can_speak(self) -> bool:
+        """Bins that share clusters move together, so their pattern needs a test to back it."""
+        rejected = any(test["p_value"] * len(self.tests) < self.alpha for test in self.tests)
+        return rejected or not self.settings.cluster
+
+    @property
     def too_many_outside(self) -> bool:
         outside = self.count("binned", "outside")
-        return bool(scipy.special.bdtrc(outside - 1, self.bins, self.alpha) < self.alpha)
+        return self._bins_can_speak and bool(
+            scipy.special.bdtrc(outside - 1, self.bins, self.alpha) < self.alpha
+        )
 
     @memo
     def odds_error(self) -> float:
@@ -101,7 +110,7 @@ class Evidence:
         z = self.numbers("binned", "z")
         noise = (self.numbers("binned", "se") * self.numbers("binned", "n"))[np.isfinite(z)]
         z = z[np.isfinite(z)]
-        if not len(z):
+        if not len(z) or not self._bins_can_speak:
             return None
         needed, found = critical_z(self.settings.level), []
         if abs(shift := float(z @ noise / np.linalg.norm(noise))) > needed:
@@ -132,7 +141,12 @@ class Evidence:
         sample = usable[spread_sample(len(usable), 100_000)]
         n, p, h, high = (
             self.numbers("patterns", name)[sample]
-            for name in ("n", "fitted", "leverage", "high_leverage")
+            for name in (
+                "n_drawn" if self.settings.weighted else "n",
+                "fitted",
+                "leverage",
+                "high_leverage",
+            )
         )
         draws = int(np.clip(200_000 // max(len(n), 1), 1, 2000))
         events = np.random.default_rng(0).binomial(n.astype(np.int64), p.round(10), (draws, len(n)))

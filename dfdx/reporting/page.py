@@ -85,7 +85,10 @@ def _sections(tables: Mapping[str, Tidy]) -> list[Section]:
             "Discrimination",
             "How well the model ranks events above non-events.",
             charts("roc"),
-            grid("metrics", "n auc auc_low auc_high ks tjur mcfadden nagelkerke aic"),
+            grid(
+                "metrics",
+                "n n_drawn n_clusters auc auc_low auc_high ks tjur mcfadden nagelkerke aic",
+            ),
         ),
         Section(
             "Calibration",

@@ -29,14 +29,17 @@ def results(evidence: Evidence) -> str:
 def _methods(parts: Sequence[Evidence]) -> Iterator[str]:
     settings = parts[0].settings
     level = percent(settings.level)
+    weights = ", with sampling weights" if settings.weighted else ""
     if settings.formula:
         method = "Firth's penalised likelihood" if settings.firth else "maximum likelihood"
-        yield f"We fitted the logistic regression {settings.formula} by {method}."
+        yield f"We fitted the logistic regression {settings.formula} by {method}{weights}."
     else:
         yield (
             f"We assessed the predicted probabilities {joined(settings.models)} against the "
-            f"outcome {settings.outcome}{', with sampling weights' * settings.weighted}."
+            f"outcome {settings.outcome}{weights}."
         )
+    if settings.cluster:
+        yield f"All inference allowed for clustering by {joined(settings.cluster)}."
     if len(parts) > max(len(settings.models), 1):
         yield "Each group was analysed on its own."
     if settings.unassessed:
@@ -44,9 +47,9 @@ def _methods(parts: Sequence[Evidence]) -> Iterator[str]:
     if settings.left_out:
         yield f"We left out {settings.left_out}."
     yield (
-        f"Discrimination was measured by the area under the ROC curve (AUC), with DeLong's {level} "
-        f"interval. Calibration was examined by residuals in quantile bins of predicted risk, "
-        f"against {level} binomial bands, and by an isotonic calibration curve."
+        f"Discrimination was measured by the area under the ROC curve (AUC), with a {level} "
+        f"score interval. Calibration was examined by residuals in quantile bins of predicted "
+        f"risk, against {level} binomial bands, and by an isotonic calibration curve."
     )
     if tests := list(dict.fromkeys(TEST_NAMES[t["test"]] for part in parts for t in part.tests)):
         yield f"Overall fit was checked with the {joined(tests)} test{'s' * (len(tests) > 1)}."
@@ -80,7 +83,12 @@ def _results(evidence: Evidence) -> Iterator[str]:
     row, settings = evidence.metrics, evidence.settings
     counts = f"{counted(row['n'], 'subject')} and {counted(row['observed'], 'event')}"
     expected = "" if settings.formula else f", against {amount(row['expected'])} expected"
-    yield f"The {'weighted ' * settings.weighted}data had {counts}{expected}."
+    clusters = f" in {counted(row['n_clusters'], 'cluster')}" if settings.cluster else ""
+    if settings.weighted:
+        drawn = counted(row["n_drawn"], "subject")
+        yield f"The sample of {drawn}{clusters} stood for {counts}{expected}."
+    else:
+        yield f"The data had {counts}{clusters}{expected}."
     for status, words in [
         ("separated", "Separation left no finite"),
         ("aliased", "Aliasing left no"),

@@ -37,7 +37,7 @@ def metrics(request: Request, *, bins: int = 10, level: float = 0.95, **_: Unpac
 
     Args:
         bins: Quantile bins for `ece`, the mean absolute gap between observed and expected rates.
-        level: The confidence level of DeLong's interval for the AUC.
+        level: The confidence level of the interval for the AUC.
 
     Returns:
         A row for each group and model: `n`, `observed`, `expected`, `oe_ratio`, `auc`, `auc_se`,

@@ -75,7 +75,7 @@ def report(
         [problem] The model underpredicts overall.
         [problem] 4 of 4 fit tests reject the model.
         [caution] The misfit depends on age.
-        [note] The AUC is 0.70 (95% CI 0.69 to 0.72).
+        [note] The AUC is 0.70 (95% CI 0.68 to 0.72).
     """
     request, rules = open_request(frame, y, p, options), Cutoffs(leverage, cutoffs, level)
     plans: dict[str, Plan] = {}
@@ -102,7 +102,7 @@ def report(
         for name, plan in plans.items():
             schema = plan.schema(request)
             tables[name] = counted.source.build(schema, plan.table(request, assessments))
-            keys[name] = [key for key in schema if key not in plan.columns]
+            keys[name] = list(schema)[: len(request.by) + request.lists_models]
         unassessed = _unassessed(assessments[0])
     audit = counted.reader.audit
     settings = Settings(
@@ -114,6 +114,7 @@ def report(
         by_subject=rules.by_subject,
         firth=request.method == "firth",
         weighted=request.roles.weights is not None,
+        cluster=[str(name) for name in request.cluster],
         pairs=pairs,
         in_sample=in_sample,
         left_out=audit.missing_rows() if audit and audit.missing else None,

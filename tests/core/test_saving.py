@@ -18,7 +18,7 @@ import pytest
 import dfdx
 from dfdx import DfdxError
 from dfdx.core import model_file
-from tests.helpers import close, expit, make, quietly, read, same_table, simulate
+from tests.helpers import close, make, quietly, read, same_table, simulate
 from tests.oracles import glm
 
 FORMULAS = [
@@ -48,7 +48,11 @@ def test_it_predicts_exactly_and_keeps_its_coefficients(kind, formula, trip, tmp
     data = simulate(600).assign(y_seen=lambda d: d.y, site=lambda d: d.index % 2)
     frame = make(kind, data)
     with quietly():
-        model = frame.logdx.fit(formula, by="site", offset="p", cluster=np.arange(600) // 8) if kind != "lazy" else frame.logdx.fit(formula)
+        model = (
+            frame.logdx.fit(formula, by="site", offset="p", cluster=np.arange(600) // 8)
+            if kind != "lazy"
+            else frame.logdx.fit(formula)
+        )
     again = trip(model, tmp_path)
     assert repr(again) == repr(model)
     np.testing.assert_array_equal(again.predict(data).dx_fitted, model.predict(data).dx_fitted)
@@ -101,7 +105,9 @@ def test_groups_and_levels_of_any_type(name, tmp_path):
         pl.Series([1, 2, None], dtype=pl.UInt8),
         pl.Series(["b", "a", None], dtype=pl.Enum(["b", "a"])),
         pl.Series([dt.date(2024, 1, 1), dt.date(2024, 2, 1), None]),
-        pl.Series([dt.datetime(2024, 1, 1), dt.datetime(2024, 7, 1), None]).dt.replace_time_zone("Asia/Tokyo"),
+        pl.Series([dt.datetime(2024, 1, 1), dt.datetime(2024, 7, 1), None]).dt.replace_time_zone(
+            "Asia/Tokyo"
+        ),
     ],
 )
 def test_polars_groups_keep_their_dtype(keys, tmp_path):
@@ -126,7 +132,9 @@ for model in dfdx.load("model.json"), pickle.load(open("model.pickle", "rb")):
     print(model.predict(pandas.read_pickle("rows")).dx_fitted.tolist())
 """
     path = {"PYTHONPATH": str(Path(dfdx.__file__).parents[1])}
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | path)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | path
+    )
     expected = model.predict(data[:200]).dx_fitted.tolist()
     assert 1.0 in expected
     assert [json.loads(line) for line in printed.splitlines()] == [expected] * 2
@@ -135,7 +143,10 @@ for model in dfdx.load("model.json"), pickle.load(open("model.pickle", "rb")):
 def test_covariance_is_that_of_statsmodels(kind):
     data = simulate(300).assign(twin=lambda d: 2 * d.x)
     table = read(make(kind, data).logdx.fit("y ~ x + g + twin").covariance())
-    wide, expected = table.set_index(["term", "other"]).covariance.unstack(), glm("y ~ x + g", data).cov_params()
+    wide, expected = (
+        table.set_index(["term", "other"]).covariance.unstack(),
+        glm("y ~ x + g", data).cov_params(),
+    )
     close(wide.loc[expected.index, expected.columns], expected)
     assert wide["twin"].isna().all()
 
@@ -201,7 +212,9 @@ class TestFile:
 
     def test_other_code_needs_trust(self, path):
         data = simulate(90)
-        model = data.logdx.fit("y ~ double(x) + g.str.swapcase()", context={"double": lambda v: 2 * v})
+        model = data.logdx.fit(
+            "y ~ double(x) + g.str.swapcase()", context={"double": lambda v: 2 * v}
+        )
         model.save(path)
         with pytest.raises(DfdxError, match=r"trust=True|context="):
             dfdx.load(path)
@@ -214,6 +227,8 @@ def test_version_1_still_opens():
     model = dfdx.load(Path(__file__).with_name("model_version_1.json"))
     table = model.coefficients()
     assert set(table.status) == {"ok", "aliased", "separated"}
-    rows = pd.DataFrame(json.loads(Path(__file__).with_name("model_version_1_rows.json").read_text()))
+    rows = pd.DataFrame(
+        json.loads(Path(__file__).with_name("model_version_1_rows.json").read_text())
+    )
     rows["day"] = pd.to_datetime(rows.day)
     close(model.predict(rows).dx_fitted, rows.fitted, 1e-12)

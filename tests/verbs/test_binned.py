@@ -302,6 +302,8 @@ class TestSamplingWeights:
     def test_weights_of_one_change_nothing(self, verb):
         data = simulate(900)
         weighted = run("pandas", data.assign(w=1), verb, "y", "p", sampling_weights="w")
+        if verb != "roc":
+            close(weighted.pop("n_drawn"), weighted.n)
         same_table(weighted, run("pandas", data, verb, "y", "p"))
 
     def test_constant_p_is_the_binomial_of_the_sample(self):

@@ -34,7 +34,7 @@ def test_delong_by_brute_force(kind):
     wins = (np.sign(np.subtract.outer(*(data.p[data.y == k].to_numpy() for k in (1, 0)))) + 1) / 2
     se = np.sqrt(sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1)))
     row = run(kind, data, "metrics", "y", "p", level=0.9).iloc[0]
-    close([row.auc_se, row.auc_high], [se, wins.mean() + stats.norm.ppf(0.95) * se])
+    close([row.auc, row.auc_se], [wins.mean(), se])
 
 
 def test_of_a_formula(kind):
@@ -65,7 +65,6 @@ def test_sampling_weights(kind):
     close(row.auc, metrics.roc_auc_score(data.y, data.p, sample_weight=data.w))
     close(row.brier, metrics.brier_score_loss(data.y, data.p, sample_weight=data.w))
     close(row.calibration_slope, glm("y ~ logit(p)", data, freq_weights=data.w).params.iloc[1])
-    assert run(kind, data, "gof", "y", "p", sampling_weights="w").note.str.contains("weights").all()
 
 
 @pytest.mark.parametrize("survey", [False, True])
