@@ -70,7 +70,8 @@ def prepare(name, seed=0):
         return None
     chosen = {"y": data[outcomes[0]] == sizes[outcomes[0]].idxmin()}
     chosen |= {to: data[c].astype(float) for to, c in zip("abc", numbers, strict=False)}
-    chosen |= {to: data[c].astype(str) for to, c in zip("gh", factors, strict=False)}
+    # The prefix keeps blanks and stray marks as levels, which is how statsmodels reads them.
+    chosen |= {to: "level " + data[c].astype(str) for to, c in zip("gh", factors, strict=False)}
     return pd.DataFrame(chosen).astype({"y": int}).reset_index(drop=True)
 
 
