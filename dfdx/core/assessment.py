@@ -20,7 +20,7 @@ from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Label
 from dfdx.kernels.logit import expit
 from dfdx.kernels.memo import memo
-from dfdx.reading.values import as_numbers
+from dfdx.reading.values import as_numbers, ranks
 from dfdx.stats.inference import Estimates, information_criteria
 from dfdx.stats.scores import Scores
 from dfdx.stats.variance import Clusters, Variance
@@ -62,7 +62,8 @@ class Assessment:
         """The probability of each row of `grouped`."""
         if self.formula:
             return expit(self.fits.eta)
-        return as_numbers(self.grouped.columns([self.model])[self.model]).values
+        read = ranks if self.counted.request.ranks_only else as_numbers
+        return read(self.grouped.columns([self.model])[self.model]).values
 
     def every_group(self) -> tuple[Tally, Array, dict[int, str]]:
         """All groups, with the rows that lack each column; the places there of those that have a
@@ -80,7 +81,7 @@ class Assessment:
     def scores(self) -> Scores:
         placed = not self.counted.request.is_binomial
         if not self.formula:
-            return given_scores(self.grouped, self.p, placed)
+            return given_scores(self.grouped, self.p, placed, self.counted.request.ranks_only)
         return fitted_scores(self.grouped, self.fits.eta, placed)
 
     @memo

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from dfdx.core.columns import Columns
@@ -11,7 +12,7 @@ from dfdx.formula.parse import Formula, parse_formula
 from dfdx.frames import open_source
 from dfdx.kernels.column import Label
 from dfdx.reading.rows import Decoder, Roles
-from dfdx.reading.values import as_finite, as_finite_numbers, as_probabilities
+from dfdx.reading.values import as_finite, as_finite_numbers, as_probabilities, as_ranks
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Request:
     method: str = "mle"
     missing: str = "drop"
     cluster: Sequence[Label] = ()
+    ranks_only: bool = False  # whether `models` hold any numbers that rise with risk
 
     @property
     def is_binomial(self) -> bool:
@@ -72,8 +74,13 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
     )
 
 
-def open_request(frame: object, y: object, p: object, options: Options) -> Request:
-    """For an outcome and probabilities or, with no `p`, for the formula `y`."""
+def open_request(
+    frame: object, y: object, p: object, options: Options, ranks_only: bool | None = None
+) -> Request:
+    """For an outcome and probabilities or, with no `p`, for the formula `y`.
+
+    `ranks_only` is None where the verb does not offer it.
+    """
     if p is None:
         return formula_request(frame, [y], options)
     given = DEFAULTS | dict[str, Any](options)
@@ -87,13 +94,24 @@ def open_request(frame: object, y: object, p: object, options: Options) -> Reque
     models = [_numbers(columns, m, "probabilities") for m in columns.several(p, "probabilities")]
     if not models or y is None:
         raise DfdxError("Name an outcome column and at least one column of probabilities.")
-    outcome, required = (
-        _numbers(columns, y, "the outcome"),
-        dict.fromkeys(cluster) | dict.fromkeys(models, as_probabilities),
+    probabilities: Decoder = partial(as_probabilities, offers_ranks=ranks_only is not None)
+    required = dict.fromkeys(cluster) | dict.fromkeys(
+        models, as_ranks if ranks_only else probabilities
     )
+    outcome = _numbers(columns, y, "the outcome")
     roles = Roles(outcome, given["event"], *counting, required, dict.fromkeys(by))
     return Request(
-        columns, roles, by, (), models, listed, missing=given["missing"], cluster=cluster
+        columns,
+        roles,
+        by,
+        (),
+        models,
+        listed,
+        None,
+        "mle",
+        given["missing"],
+        cluster,
+        bool(ranks_only),
     )
 
 

@@ -51,11 +51,14 @@ class FormulaVerb(Protocol[P]):
 
 
 def verb(shape: Shape) -> Callable[[Planner[P]], Verb[P]]:
-    """For an outcome and probabilities, or a formula."""
+    """For an outcome and probabilities, or a formula. The request gets any `ranks_only`."""
 
     def decorate(planner: Planner[P]) -> Any:
+        default = (planner.__kwdefaults__ or {}).get("ranks_only")
+
         def function(frame: Any, y: "ColumnLike", p: "ColumnsLike" = None, **options: Any) -> Any:
-            request = open_request(frame, y, p, _take_shared(options))
+            ranks_only = options.get("ranks_only", default)
+            request = open_request(frame, y, p, _take_shared(options), ranks_only)
             return planner(request, **options).deliver(request)  # type: ignore[call-arg]
 
         return _register(function, planner, shape, needs_rows=True)

@@ -14,11 +14,12 @@ from dfdx.stats.scores import Scores
 _TIED_LOG_ODDS = 1e-11
 
 
-def given_scores(grouped: Grouped, p: Array, placed: bool) -> Scores:
-    """If `placed`, they also know the score of each row of `grouped`."""
+def given_scores(grouped: Grouped, p: Array, placed: bool, signed: bool = False) -> Scores:
+    """If `placed`, they also know the score of each row of `grouped`. If `signed`, p may be < 0."""
     p, sums = p.astype(float, copy=False), grouped.sums
     n = sums["n"][:1] if sums["n"].strides == (0,) else sums["n"]
-    if not placed and "w1" not in sums and extremes(n)[1] == 1:
+    has_negatives = signed and extremes(p)[0] < 0
+    if not placed and not has_negatives and "w1" not in sums and extremes(n)[1] == 1:
         return _of_single_subjects(grouped.groups, p, sums["events"])
     order = sorting(grouped.groups.index, p)
     p = p[order]

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,8 @@ def _read_levels(name: Label, kind: Kind, series: Any) -> Column:
             rank = np.append(np.argsort(order), -1).astype(np.int32)
             codes, levels = rank[codes], [levels[i] for i in order]
     null = codes < 0 if len(codes) and codes.min() < 0 else None
-    return coded_column(name, kind, codes, levels, null)
+    column = coded_column(name, kind, codes, levels, null)
+    return replace(column, ordered=bool(getattr(series.dtype, "ordered", False)))
 
 
 def _as_numpy_times(series: Any) -> Any:

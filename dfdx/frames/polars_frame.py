@@ -1,6 +1,7 @@
 """polars DataFrames."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -60,7 +61,8 @@ class PolarsBatch(Batch):
             if dtype != pl.Enum:
                 series = _as_enum(series.cast(pl.String) if dtype == pl.Null else series)
             levels = series.dtype.categories.to_list()
-            return coded_column(name, kind, filled(series.to_physical()), levels, null)
+            column = coded_column(name, kind, filled(series.to_physical()), levels, null)
+            return replace(column, ordered=dtype == pl.Enum)
         if kind == "time":
             unit = getattr(dtype, "time_unit", "D")
             tick = f"{'m' if dtype == pl.Duration else 'M'}8[{unit}]"

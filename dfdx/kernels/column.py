@@ -34,6 +34,7 @@ class Column:
     zone: str | None = None
     blanks: bool = False  # whether any missing value was blank text
     wide: bool = False  # numbers that are coded, since 64 bits would not tell them apart
+    ordered: bool = False  # a category whose order the user declared
 
     @property
     def coded(self) -> bool:

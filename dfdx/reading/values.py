@@ -47,8 +47,35 @@ def _refuse(column: Column, audit: Audit, bad: Array, what: str, advice: str) ->
     return replace(column, missing=bad | hidden) if (bad & ~hidden).any() else column
 
 
-def as_probabilities(column: Column, audit: Audit) -> Column:
-    column = as_numbers(column)
+def ranks(column: Column) -> Column:
+    """Numbers that rise with risk. An ordered category's are its levels' places, from 0, unless
+    the levels are rising numbers themselves.
+    """
+    if not column.coded:
+        return column
+    numbers = np.array([parse_number(level) for level in column.levels], float)
+    if column.ordered and (np.isnan(numbers).any() or (np.diff(numbers) <= 0).any()):
+        return number_column(column.name, column.values.astype(float), column.missing)
+    if unread := [column.levels[i] for i in column.used_codes() if np.isnan(numbers[i])]:
+        raise DfdxError(
+            f"Column {column.name!r} has {listing(unread, 3)}, whose order of risk is unknown. "
+            "Give its levels from the safest up, with pd.Categorical(values, levels, "
+            "ordered=True) or pl.Enum(levels), or convert it to numbers."
+        )
+    return as_numbers(column)
+
+
+def as_ranks(column: Column, _: Audit) -> Column:
+    return ranks(column)
+
+
+def as_probabilities(column: Column, audit: Audit, offers_ranks: bool = False) -> Column:
+    hint = " If it only ranks, as a marker or a grade does, give ranks_only=True."
+    hint = hint if offers_ranks else ""
+    try:
+        column = as_numbers(column)
+    except DfdxError as error:
+        raise DfdxError(f"{error}{hint}") from None
     low, high = column.span
     audit.signs.add(("probabilities", column.name))
     values, present = column.values, column.present()
@@ -58,7 +85,7 @@ def as_probabilities(column: Column, audit: Audit) -> Column:
         return column
     slack = max(_ROUNDING, 4 * np.finfo(values.dtype).eps) if values.dtype.kind == "f" else 0
     bad = (values < -slack) | (values > 1 + slack)
-    advice = "Are they log-odds or percentages? Convert them to probabilities."
+    advice = f"Are they log-odds or percentages? Convert them to probabilities.{hint}"
     column = _refuse(column, audit, bad, "outside the range 0 to 1", advice)
     audit.signs.add(("clipped", column.name))
     return replace(column, values=values.clip(0, 1))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Unpack
 
+import numpy as np
+
 from dfdx import limits
 from dfdx.core.assessment import Assessment
 from dfdx.core.counted import Needs
@@ -30,7 +32,14 @@ _OF_FIT |= typed("float", "loglik aic bic mcfadden nagelkerke tjur")
 
 
 @verb(Shape(_SHARED | _OF_SCORES | _OF_FIT))
-def metrics(request: Request, *, bins: int = 10, level: float = 0.95, **_: Unpack[Options]) -> Plan:
+def metrics(
+    request: Request,
+    *,
+    bins: int = 10,
+    level: float = 0.95,
+    ranks_only: bool = False,
+    **_: Unpack[Options],
+) -> Plan:
     """How well does the model rank, and how close are its probabilities?
 
     The Brier score equals `miscalibration` − `discrimination` + `uncertainty`.
@@ -38,6 +47,8 @@ def metrics(request: Request, *, bins: int = 10, level: float = 0.95, **_: Unpac
     Args:
         bins: Quantile bins for `ece`, the mean absolute gap between observed and expected rates.
         level: The confidence level of the interval for the AUC.
+        ranks_only: Whether p is any number, or an ordered category, that rises with risk.
+            Columns that need probabilities are then null.
 
     Returns:
         A row for each group and model: `n`, `observed`, `expected`, `oe_ratio`, `auc`, `auc_se`,
@@ -59,15 +70,27 @@ def metrics(request: Request, *, bins: int = 10, level: float = 0.95, **_: Unpac
 
     def compute(assessment: Assessment) -> Result:
         scores, variance = assessment.scores, assessment.score_variance
-        more = _of_fit(assessment) if assessment.formula else _of_scores(assessment)
+        if assessment.formula:
+            more = accuracy(scores, bins) | _of_fit(assessment)
+        elif ranks_only:
+            more = _of_ranks(assessment)
+        else:
+            more = accuracy(scores, bins) | _of_scores(assessment)
         more["n_drawn"] = scores.subjects
         if variance.clusters is not None:
             more["n_clusters"] = variance.clusters.groups.sizes
-        return Result(accuracy(scores, bins) | discrimination(scores, variance, level) | more)
+        return Result(more | discrimination(scores, variance, level))
 
     columns = _SHARED | (_OF_FIT if request.formulas else _OF_SCORES)
     columns |= {"n_clusters": "int"} if request.cluster else {}
     return Plan(columns, compute, Needs(patterns=bool(request.formulas)))
+
+
+def _of_ranks(assessment: Assessment) -> Table:
+    scores = assessment.scores
+    events, others = scores.groups.sum(scores.events), scores.groups.sum(scores.others)
+    nulls: Table = {name: np.full(len(events), np.nan) for name in _SHARED | _OF_SCORES}
+    return nulls | {"n": events + others, "observed": events}
 
 
 def _of_scores(assessment: Assessment) -> Table:

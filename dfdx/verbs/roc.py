@@ -15,12 +15,16 @@ SHAPE = Shape(typed("float", "threshold fpr tpr precision"), "threshold", curves
 
 
 @verb(SHAPE)
-def roc(request: Request, **_: Unpack[Options]) -> Plan:
+def roc(request: Request, *, ranks_only: bool = False, **_: Unpack[Options]) -> Plan:
     """The error rates at every threshold, when p ≥ threshold is called an event.
 
+    Args:
+        ranks_only: Whether p is any number, or an ordered category, that rises with risk.
+            A category's threshold is the place of its level, from 0.
+
     Returns:
-        A row for each distinct probability, rising, and a last one at infinity that calls
-            nothing: `threshold`, `fpr`, `tpr`, `precision`.
+        A row for each distinct probability, rising, and a last one at infinity (or null, if
+            a score is infinite) that calls nothing: `threshold`, `fpr`, `tpr`, `precision`.
 
     Examples:
         >>> import dfdx
