@@ -59,6 +59,10 @@ def fit_formula(counted: Counted, formula: Formula) -> Fitted:
     fitted = Fitted(
         grouped.only(members), Fits(kept, counts[rows], placed), members, cohorts, failures
     )
+    for own_formula, foreign in zip(request.formulas, request.foreign, strict=False):
+        if foreign and own_formula is formula and not request.by and request.method == "mle":
+            scale = grouped.mean_weight
+            foreign.require_same(fitted.fits.loglik * scale, grouped.subjects * scale)
     counted.review_levels(columns[name] for name in formula.covariates)
     if not counted.needs.quiet:
         _warn(grouped, fitted)

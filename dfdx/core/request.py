@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from dfdx.core.columns import Columns
+from dfdx.core.foreign import ForeignFit, foreign_fit
 from dfdx.core.options import DEFAULTS, Options
 from dfdx.errors import DfdxError, listing, require_choice
 from dfdx.formula.parse import Formula, parse_formula
@@ -29,6 +30,7 @@ class Request:
     method: str = "mle"
     missing: str = "drop"
     cluster: Sequence[Label] = ()
+    foreign: Sequence[ForeignFit | None] = ()  # for each formula, the result that stood for it
     ranks_only: bool = False  # whether `models` hold any numbers that rise with risk
 
     @property
@@ -48,6 +50,8 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
     columns, given = Columns(open_source(frame)), DEFAULTS | dict[str, Any](options)
     by, cluster, counting = _shared_roles(columns, given)
     offset = _numbers(columns, given["offset"], "offset=")
+    foreign = [foreign_fit(text) for text in texts]
+    texts = [each.formula if each else text for each, text in zip(foreign, texts, strict=True)]
     for text in texts:
         if not isinstance(text, str) or "~" not in text:
             raise DfdxError(
@@ -70,7 +74,17 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
     covariates = [name for formula in formulas for name in formula.covariates]
     roles = Roles(outcome, given["event"], *counting, required, optional, covariates)
     return Request(
-        columns, roles, by, formulas, (), False, offset, given["method"], given["missing"], cluster
+        columns,
+        roles,
+        by,
+        formulas,
+        (),
+        False,
+        offset,
+        given["method"],
+        given["missing"],
+        cluster,
+        foreign,
     )
 
 
@@ -111,7 +125,7 @@ def open_request(
         "mle",
         given["missing"],
         cluster,
-        bool(ranks_only),
+        ranks_only=bool(ranks_only),
     )
 
 
