@@ -1,22 +1,23 @@
 """How much clusters inflate the variance of each bin of rows."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
 from dfdx.core.assessment import Assessment
 from dfdx.core.clusters import Clustering
 from dfdx.counts.moments import ScoredRows
 from dfdx.counts.points import Points
-from dfdx.kernels.arrays import Array
+from dfdx.kernels.arrays import Array, map_blocks, run_starts, sorted_keys
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.reading.rows import Rows
 from dfdx.stats.dependence import Inflation, Shares, bin_inflation
 from dfdx.stats.residuals import bin_variances
 from dfdx.stats.variance import Records
+
+_BLOCK = 1 << 16
 
 
 def score_points(assessment: Assessment) -> Points:
@@ -63,15 +64,46 @@ def inflation_of_bins(
     bins: Groups,
 ) -> Inflation:
     """`locate` gives each row's bin, or -1, and its probability. `bins` has all the groups."""
-    shape = clustering.clusters.groups.height, bins.height
+    clusters = clustering.clusters.groups
+    shift = clusters.height.bit_length()
 
-    def shares(records: Records) -> Any:
-        # Converting adds up repeated entries, and complex ones hold both sums.
-        both = np.empty(len(records.cluster), complex)
-        expected = records.n * records.p
-        both.real, both.imag = records.events - expected, expected * (1 - records.p)
-        return scipy.sparse.coo_array((both, (records.cluster, records.item)), shape).tocsr()
+    def shares(records: Records) -> _Sums:
+        keys, both = (
+            np.empty(len(records.cluster), np.int64),
+            np.empty(len(records.cluster), complex),
+        )
 
-    total = clustering.add_up(locate, shares).tocoo()
-    found = Shares(total.col, total.row, total.data.real.copy(), total.data.imag.copy())
-    return bin_inflation(found, bins, clustering.clusters.groups, *bin_variances(sums, bins.index))
+        def fill(at: slice) -> None:
+            expected = records.n[at] * records.p[at]
+            both.real[at], both.imag[at] = (
+                records.events[at] - expected,
+                expected * (1 - records.p[at]),
+            )
+            keys[at] = records.item[at] << shift | records.cluster[at]  # type: ignore[index]
+
+        map_blocks(fill, len(keys), _BLOCK)
+        return _Sums.of(keys, both)
+
+    keys, both = clustering.add_up(locate, shares)
+    reached = Groups(np.searchsorted(keys, np.arange(bins.height + 1) << shift))
+    found = Shares(reached, keys & (1 << shift) - 1, both.real, both.imag)
+    return bin_inflation(found, bins, clusters, *bin_variances(sums, bins.index))
+
+
+class _Sums(NamedTuple):
+    """A total for each distinct key, in rising order. A complex one holds two sums."""
+
+    keys: Array
+    totals: Array
+
+    @staticmethod
+    def of(keys: Array, values: Array) -> "_Sums":
+        keys, order = sorted_keys(keys)
+        starts, ordered = run_starts(keys), np.empty_like(values)
+        map_blocks(
+            lambda at: values.take(order[at], out=ordered[at], mode="wrap"), len(keys), _BLOCK
+        )
+        return _Sums(keys[starts], np.add.reduceat(ordered, starts))
+
+    def __add__(self, other: Any) -> "_Sums":
+        return _Sums.of(np.append(self.keys, other.keys), np.append(self.totals, other.totals))

@@ -111,6 +111,17 @@ def stable_order(codes: Array) -> Array:
     return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
 
 
+def sorted_keys(keys: Array) -> tuple[Array, Array]:
+    """Whole numbers from 0 up in order, and that order. A sort is far quicker than an argsort."""
+    spare = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + spare > 63:
+        return np.sort(keys), np.argsort(keys)
+    packed = keys << spare
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed >> spare, packed & (1 << spare) - 1
+
+
 def spread_sample(rows: int, size: int) -> Array:
     """About `size` row numbers, evenly spread but jittered so as not to follow a cycle."""
     if rows < 2 * size:

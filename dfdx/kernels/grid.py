@@ -65,6 +65,21 @@ def _log_odds(values: Array) -> Array:
     return _log(p)
 
 
+def searcher(ends: Array) -> Callable[[Array], Array]:
+    """A quicker `ends.searchsorted`, for many values that are none of them above the last end."""
+    finite = ends[np.isfinite(ends)]
+    grid = fit_grid(finite, 32 * len(finite)) if len(finite) > 1 else Grid()
+    first = np.searchsorted(grid.locate(ends), np.arange(grid.cells)).clip(max=len(ends) - 1)
+
+    def search(values: Array) -> Array:
+        found = first.take(grid.locate(values))
+        beyond = np.flatnonzero(values > ends.take(found))
+        found[beyond] = np.searchsorted(ends, values[beyond])
+        return found
+
+    return search
+
+
 def fit_grid(sample: Array, steps: int) -> Grid:
     """The cheapest of four spacings that leaves the sample uncrowded."""
     sample = np.sort(sample)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.groups import Groups
+from dfdx.kernels.groups import Groups, Window
 from dfdx.stats.variance import FEWEST_CLUSTERS
 
 _ODD = 3.0  # standard deviations, beyond which a cluster does not count as usual
@@ -18,7 +18,7 @@ _EFFICIENCY = 0.6  # of the spread of the usual clusters, against that of all
 class Shares(NamedTuple):
     """Each cluster's share of each bin that it reaches: Σw(y - p) and Σwp(1 - p)."""
 
-    bin: Array
+    bins: Groups  # of the shares
     cluster: Array
     residual: Array
     information: Array
@@ -38,23 +38,28 @@ def bin_inflation(
     If clusters shift the log-odds with variance τ², each adds τ² information² to a variance.
     """
 
-    def by_bin(values: Array | None) -> Array:
-        return np.bincount(shares.bin, values, bins.height)
+    reached, _, residual, information = shares
 
-    total, squares = by_bin(shares.information), by_bin(shares.information**2)
-    part = np.nan_to_num(shares.information / total[shares.bin])
-    spread = shares.residual - part * by_bin(shares.residual)[shares.bin]
-    own = by_bin(spread**2 / np.maximum(1 - part, 1e-9)) / observed_variance
-    many = by_bin(None) >= FEWEST_CLUSTERS
-    # A bin with few events shows little of how they cluster, so the group's other bins speak too.
-    excess = bins.sum(np.where(many & (total > 0), (own - 1) * variance, 0))
-    tau_squared = bins.repeat(np.nan_to_num(excess / bins.sum(squares * many)).clip(0))
-    factor = np.fmax(np.maximum(own, 1), 1 + tau_squared * squares / variance)
-    weight = part * (
-        1 + (factor - 1)[shares.bin] * shares.information * (total / squares)[shares.bin]
+    def work(window: Window) -> list[Array]:
+        r, v = residual[window.at], information[window.at]
+        square = v * v
+        pairs = [(r, r), (r, v), (square, v), (square, square)]
+        return [window.sum(r), window.sum(v), window.sum(square), *(window.dot(*p) for p in pairs)]
+
+    overall, total, squares, raw, cross, cubes, fourths = reached.totals(work)
+    # The spread of the shares around the bin's own residual, less the part that fitting it takes.
+    rate, many = overall / total, reached.sizes >= FEWEST_CLUSTERS
+    own = (
+        (raw - 2 * rate * cross + rate**2 * squares) / (1 - squares / total**2) / observed_variance
     )
-    df = np.maximum(by_bin(weight) ** 2 / by_bin(weight**2) - 1, 2)
-    df *= factor / np.maximum(factor - 1, 1e-9)  # only the excess is estimated
+    # A bin with few events shows little of how they cluster, so the group's other bins speak too.
+    excess = bins.sum(np.where(many & np.isfinite(own), (own - 1) * variance, 0))
+    tau_squared = bins.repeat(np.nan_to_num(excess / bins.sum(squares * many)).clip(0))
+    factor = np.fmax(np.fmax(own, 1), 1 + tau_squared * squares / variance)
+    # Satterthwaite's df, from each cluster's part of the variance. Only the excess is estimated.
+    k = (factor - 1) * total / squares
+    df = (factor * total) ** 2 / (squares + 2 * k * cubes + k**2 * fourths) - 1
+    df = np.maximum(df, 2) * factor / np.maximum(factor - 1, 1e-9)
     if not many.all():
         residual, information = (
             np.bincount(shares.cluster, v, clusters.height) for v in shares[2:]

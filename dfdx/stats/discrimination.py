@@ -10,6 +10,7 @@ from dfdx.stats.inference import critical_t, critical_z
 from dfdx.stats.scores import Scores
 from dfdx.stats.variance import Variance
 
+# Until misranked subjects show otherwise, the variance is taken as that of wider scores of events.
 _PRIOR_MISRANKED, _PRIOR_SCALE = 2.0, 1.5
 
 

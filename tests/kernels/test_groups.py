@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dfdx.kernels import arrays
+from dfdx.kernels.grid import searcher
 from dfdx.kernels.groups import Groups
 from tests.helpers import close
 
@@ -49,3 +50,17 @@ def test_selections_runs_and_searches(sizes):
     assert list(runs.sizes) == [len(set(part)) for part in parts]
     found = groups.search(rising, np.arange(len(sizes)), np.zeros(len(sizes)))
     assert list(found - groups.starts) == [(part < 0).sum() for part in parts]
+
+
+@given(st.lists(st.sampled_from([-1e9, -2, 0, 1e-9, 0.3, 0.31, 7, 1e12]), min_size=1, unique=True))
+def test_the_quick_search_is_numpy_s(ends):
+    ends = np.append(np.sort(ends), np.inf)
+    values = np.concatenate([ends, np.nextafter(ends, -np.inf), ends[:-1] + 0.004])
+    with np.errstate(all="ignore"):
+        assert list(searcher(ends)(values)) == list(np.searchsorted(ends, values))
+
+
+@given(st.lists(st.sampled_from([0, 1, 5, 2**40, 2**62])))
+def test_keys_sort_packed_or_not(keys):
+    ordered, order = arrays.sorted_keys(np.array(keys, np.int64))
+    assert list(ordered) == [keys[i] for i in order] == sorted(keys)

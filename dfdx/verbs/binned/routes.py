@@ -19,6 +19,7 @@ from dfdx.frames.labels import as_ticks
 from dfdx.frames.source import Batch, Source
 from dfdx.kernels.arrays import Array, map_blocks
 from dfdx.kernels.column import Label
+from dfdx.kernels.grid import searcher
 from dfdx.kernels.groups import Groups
 from dfdx.reading.levels import question_numbers_as_text
 from dfdx.reading.reader import Reader
@@ -28,6 +29,7 @@ from dfdx.stats.dependence import Inflation
 from dfdx.verbs.binned.calendar import calendar_bins, local_days
 
 T = TypeVar("T")
+_BLOCK = 1 << 16
 Axis: TypeAlias = Literal["number", "time", "level"]
 Scorer: TypeAlias = Callable[[Rows], ScoredRows]
 
@@ -83,10 +85,14 @@ def inflation(
         value = p if on is None else rows.columns[on].values.astype(float)
         if on is not None and rows.columns[on].missing is not None:
             value[rows.columns[on].missing] = np.inf
-        own = group_of[clusters.locate(rows)] if by else np.broadcast_to(0, len(rows))
-        parts = map_blocks(
-            lambda at: groups.search(bins.top, own[at], value[at]), len(rows), 1 << 15
-        )
+        if by:
+            own = group_of[clusters.locate(rows)]
+            parts = map_blocks(
+                lambda at: groups.search(bins.top, own[at], value[at]), len(p), _BLOCK
+            )
+        else:
+            search = searcher(bins.top)
+            parts = map_blocks(lambda at: search(value[at]), len(p), _BLOCK)
         return np.where(np.isnan(p), -1, np.concatenate(parts)), p
 
     reader = counted.reader if on is None else counted.reader_with(source, {on: as_finite})
