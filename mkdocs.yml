@@ -26,8 +26,8 @@ plugins:
             separate_signature: true
 nav:
   - index.md
-  - Guides: [biostatistics.md, credit.md, machine-learning.md, charts.md]
+  - Guides: [biostatistics.md, credit.md, machine-learning.md, dependence.md, charts.md]
   - Large data: [large-data.md, clusters.md, performance.md]
-  - Look up: [inputs.md, formulas.md, reference.md, glossary.md, limits.md, coming-from.md]
+  - Look up: [inputs.md, formulas.md, reference.md, glossary.md, model-file.md, limits.md, coming-from.md]
   - Statistics: [methods.md, leverage.md, size-and-power.md]
   - contributing.md
