@@ -1,4 +1,4 @@
-"""Charts with a line for each term: `coefficients`, `dfbeta`, `sensitivity` and `scan`."""
+"""Charts with a line for each term: `dfbeta`, `sensitivity` and `scan`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from dfdx.kernels.arrays import Array
 
 _MOST_LINES = 60
 _MOST_FINDINGS = 20
-_WIDEST_LOG_ODDS = np.log(1e6)
 
 
 def _lines(canvas: Canvas, rows: Array, words: list[str], fields: dict[str, Any]) -> alt.Chart:
@@ -35,71 +34,6 @@ def _strongest(canvas: Canvas, rows: Array, strength: Array) -> tuple[Array, str
     np.maximum.at(peak, term, np.nan_to_num(np.abs(strength[rows])))
     shown = np.isin(term, np.argsort(-peak, kind="stable")[:_MOST_LINES])
     return rows[shown], f"The {_MOST_LINES} strongest of {count:,} terms."
-
-
-def forest(canvas: Canvas) -> Any:
-    table, every = canvas.table, np.arange(len(canvas.table))
-    slopes = np.array([term != "Intercept" for term in table.labels("term", every)], bool)
-    names = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
-    logs = {name: np.log(table.numbers(name)) for name in names}
-    strength = logs["odds_ratio"] / (logs["odds_ratio_high"] - logs["odds_ratio_low"])
-    strength = np.where(np.isinf(logs["odds_ratio"]), np.inf, strength)
-    rows, cut = _strongest(canvas, every[slopes] if slopes.any() else every, strength)
-
-    shown = np.array([log[rows] for log in logs.values()])
-    finite = shown[np.isfinite(shown)].clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)
-    low, high = finite.min(initial=0), finite.max(initial=0)
-    margin = 0.08 * (high - low) or 1.0
-    ends = low - margin, high + margin
-    fields: dict[str, Any] = canvas.numbers(*names)
-    fields |= {f"{name}_at": np.exp(log.clip(*ends)) for name, log in logs.items()}
-    kinds = ["Estimate", "Above the scale", "Below the scale"]
-    beyond = (shown[0] > ends[1]) + 2 * (shown[0] < ends[0])
-    fields["status"] = [kinds[code] for code in beyond]
-    states = table.labels("status", rows) if "status" in table.names else ["ok"] * len(rows)
-    terms = zip(canvas.words("term", rows), states, strict=True)
-    words = [term if state == "ok" or canvas.by else f"{term} ({state})" for term, state in terms]
-    base = _lines(canvas, rows, words, fields)
-
-    def x(field: str) -> Any:
-        scale = alt.Scale(type="log", domain=np.exp(ends).tolist(), nice=False)
-        axis = style.axis(format="~g", values=_log_ticks(*ends))
-        return alt.X(
-            field, type="quantitative", title="Odds ratio (log scale)", scale=scale, axis=axis
-        )
-
-    key = style.legend() if beyond.any() else None
-    shapes = alt.Scale(domain=kinds, range=["square", "triangle-right", "triangle-left"])
-    colours = alt.Scale(domain=kinds, range=[style.BLUE, style.VERMILION, style.VERMILION])
-    points = base.mark_point(filled=True, size=55, opacity=1).encode(
-        x=x("odds_ratio_at"),
-        shape=alt.Shape("status:N", scale=shapes, legend=key),
-        color=alt.Color("status:N", scale=colours, legend=key),
-        tooltip=style.tooltips({"term": "term"}) + style.number_tooltips(*names),
-    )
-    intervals = base.mark_rule(color=style.BLUE, strokeWidth=1.5)
-    layers = [
-        style.rule(x=1),
-        intervals.encode(x=x("odds_ratio_low_at"), x2="odds_ratio_high_at:Q"),
-        points,
-    ]
-    title = style.title("Odds ratios", f"With Wald confidence intervals. {cut}")
-    return canvas.finish(
-        canvas.compose(layers, 380, alt.Step(22)), canvas.data(rows, fields), title
-    )
-
-
-def _log_ticks(low: float, high: float) -> Any:
-    """Round ticks that suit the range; Vega's own crowd together on a log scale."""
-    decades = (high - low) / np.log(10)
-    if decades < 0.4:
-        step = 10 ** np.floor(np.log10((high - low) / 3))
-        step *= 1 if high - low < 7 * step else 2 if high - low < 14 * step else 5
-        return (1 + step * np.arange(-8, 9)).round(12).clip(step).tolist()
-    powers = 10.0 ** np.arange(-6, 7, 1 if decades < 7 else 2)
-    steps = [1, 1.5, 2, 3, 5, 7] if decades < 1.2 else [1, 2, 5] if decades < 3 else [1]
-    ticks = np.outer(powers, steps).ravel().round(9)
-    return ticks[(np.log(ticks) >= low) & (np.log(ticks) <= high)].tolist()
 
 
 def dfbeta(canvas: Canvas) -> Any:
@@ -174,7 +108,6 @@ def scan(canvas: Canvas) -> Any:
     return canvas.finish(chart, canvas.data(rows, fields), title)
 
 
-FOREST = Chart("term odds_ratio odds_ratio_low odds_ratio_high", {"coefficients": forest})
 DFBETA = Chart("pattern term dfbeta dfbetas", {"dfbeta": dfbeta})
 _REFITS = "pattern term estimate estimate_without percent_change"
 SENSITIVITY = Chart(_REFITS, {"sensitivity": sensitivity})

@@ -135,6 +135,7 @@ TRANSFORMS = {
     "scale": transforms.SCALE,
     "standardize": transforms.STANDARDIZE,
 }
+SPLINES = "bs", "cc", "cr", "cs", "ns", "poly", "rcs"  # the transforms that make a curve
 KNOWN = {**ELEMENTWISE, **CATEGORIES, **SUMMARIES, **TRANSFORMS, "cut": cut, "c": combine}
 # What to write for functions of R and formulaic that dfdx lacks.
 INSTEAD = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Unpack
 
-from dfdx.charts import estimates
+from dfdx.charts.coefficients import CHART
 from dfdx.core.assessment import Assessment
 from dfdx.core.options import Options, require_level
 from dfdx.core.request import Request
@@ -17,7 +17,7 @@ _NUMBERS = "estimate se z p_value conf_low conf_high odds_ratio odds_ratio_low o
 COLUMNS: Schema = {"term": "text", **typed("float", _NUMBERS), "status": "text"}
 
 
-@formula_verb(Shape(COLUMNS, "term", estimates.FOREST), needs_rows=False)
+@formula_verb(Shape(COLUMNS, "term", CHART), needs_rows=False)
 def coefficients(request: Request, *, level: float = 0.95, **_: Unpack[Options]) -> Plan:
     """The fitted coefficients, with Wald intervals and odds ratios.
 

@@ -46,8 +46,8 @@ def drawn(chart):
         ("patterns", [F], {}, {"kind": "bubble"}, 15, "Δβ"),
         ("augment", [F], {"prefix": "my_"}, {"kind": "leverage"}, 600, "Leverage (h) by row"),
         ("augment", [F], {"prefix": ""}, {"kind": "leverage"}, 600, "Leverage (h)"),
-        ("coefficients", [F], {"by": "h"}, {}, 6, "g[T.b]"),
-        ("coefficients", ["y ~ x + I(x > 9)"], {}, {}, 1, "I(x > 9) (aliased)"),
+        ("coefficients", [F], {"by": "h"}, {}, 6, "g = b"),
+        ("coefficients", ["y ~ x + I(x > 9)"], {}, {}, 1, "aliased"),
         ("coefficients", ["y ~ I(k / 100) + I(x * 100)"], {}, {}, 2, "Odds ratios"),
         ("coefficients", ["y ~ I(x * 100)"], {}, {}, 1, "Odds ratio (log scale)"),
         ("dfbeta", [F], {}, {}, 60, "Intercept"),
@@ -89,7 +89,7 @@ def test_separation_is_shown_and_said():
     with quietly():
         model = data.logdx.fit("y ~ x + z")
     texts, marks = drawn(model.coefficients().logdx.plot())
-    assert ("z (separated)" in texts, marks["symbol"]) == (True, 2)
+    assert ("∞ (separated)" in texts, marks["symbol"]) == (True, 2)
     assert f"Not shown: {data.z.sum()} covariate" in " ".join(
         drawn(model.patterns().logdx.plot())[0]
     )
