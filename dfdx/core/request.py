@@ -32,6 +32,7 @@ class Request:
     cluster: Sequence[Label] = ()
     foreign: Sequence[ForeignFit | None] = ()  # for each formula, the result that stood for it
     ranks_only: bool = False  # whether `models` hold any numbers that rise with risk
+    seeks_cluster: bool = False  # whether `cluster=` was left out, and not given as []
 
     @property
     def is_binomial(self) -> bool:
@@ -85,6 +86,7 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
         given["missing"],
         cluster,
         foreign,
+        seeks_cluster=given["cluster"] is None,
     )
 
 
@@ -126,6 +128,7 @@ def open_request(
         given["missing"],
         cluster,
         ranks_only=bool(ranks_only),
+        seeks_cluster=given["cluster"] is None,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.logit import logit
+from dfdx.kernels.logit import expit, logit
 from dfdx.stats.dependence import clustered_statistic
 
 # A contrast of which the model leaves less than this share of the variance is already in it.
@@ -22,6 +22,8 @@ class Result(NamedTuple):
     statistic: float
     df: int
     log_p: float
+    drop: float = 0.0  # in the deviance, beyond chance
+    design_effect: float = 1.0  # what chance alone takes off the deviance, for each df
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Cells:
     share: Array  # Σvp / Σv
     clustered: Array | None  # the covariance between clusters, not centred
     clusters: int
+    cross: Array  # Σvx of each cell, in coordinates where the design's information is the identity
+
+    @property
+    def information(self) -> Array:
+        """The covariance of the scores of a plain sample."""
+        return np.diag(self.variance) - self.cross @ self.cross.T
 
     def test(self, contrasts: Array) -> Result | None:
         """The joint test of these columns of cell values. None if the model has them all."""
@@ -50,12 +58,16 @@ class Cells:
         statistic, df = float(z @ z), len(z)
         tempered = self._saddlepoint(standard @ z, statistic) if statistic > df else statistic
         log_p = log_chi_square_tail(tempered := min(statistic, tempered), df)
+        inverse = np.linalg.pinv(standard.T @ self.information @ standard, hermitian=True)
+        drop, chance = z @ inverse @ z * (tempered / statistic if statistic else 0), inverse.trace()
         if self.clustered is None:
-            return Result(statistic, df, log_p)
+            return Result(statistic, df, log_p, drop - chance, chance / df)
         effects = standard.T @ self.clustered @ standard
         scaled, own_df = clustered_statistic(np.array(statistic), effects, np.array(self.clusters))
         log_p = max(log_p, log_chi_square_tail(float(scaled), float(own_df)))
-        return Result(statistic / max(effects.trace() / df, 1), df, log_p)
+        chance = max(chance, np.sum(inverse * (effects - np.outer(z, z) / self.clusters)))
+        statistic /= max(effects.trace() / df, 1)
+        return Result(statistic, df, log_p, drop - chance, chance / df)
 
     def _saddlepoint(self, direction: Array, statistic: float) -> float:
         """Twice the Cramér rate of the score along the direction in which it is largest."""
@@ -104,5 +116,42 @@ def log_chi_square_tail(statistic: float, df: float) -> float:
 
 
 def holm(p_values: Array) -> Array:
-    """Holm's (1979) adjustment of rising p-values."""
-    return np.minimum(np.maximum.accumulate(p_values * np.arange(len(p_values), 0, -1)), 1)
+    """Holm's (1979) adjustment."""
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def shifted_drop(n: Array, eta: Array, excess: Array) -> float:
+    """The fall in deviance if each cell's log-odds shift until it expects `excess` more events.
+
+    `n` has a row for each cell, with its subjects at each of the log-odds `eta`. Unlike a score
+    statistic, this holds for effects of any size.
+    """
+    events = (n @ expit(eta) + excess).clip(0, n.sum(axis=1))
+    shift, step = np.zeros(len(n)), 16.0
+    for _ in range(20):
+        expected = (n * expit(eta + shift[:, None])).sum(axis=1)
+        shift, step = shift + np.where(expected < events, step, -step), step / 2
+    rise = np.logaddexp(0, eta + shift[:, None]) - np.logaddexp(0, eta)
+    return float(2 * (shift @ events - np.sum(n * rise)))
+
+
+def net_statistic(own: Cells, other: Cells, shared: Array, contrasts: tuple[Array, Array]) -> float:
+    """The score statistic of `own` cells' contrasts, once the model has those of the `other`.
+
+    `shared` is Σv in each pair of cells, and the statistic is that of a plain sample.
+    """
+    mine, theirs = contrasts
+    between = mine.T @ (shared - own.cross @ other.cross.T) @ theirs
+    alone = theirs.T @ other.information @ theirs
+    joint = np.block([[alone, between.T], [between, mine.T @ own.information @ mine]])
+    score = np.append(theirs.T @ other.score, mine.T @ own.score)
+    scale = np.sqrt(np.append(other.variance @ theirs**2, own.variance @ mine**2)) + 1e-150
+
+    def statistic(size: int) -> float:
+        sizes, axes = np.linalg.eigh((joint / np.outer(scale, scale))[:size, :size])
+        new = sizes > _IN_THE_MODEL
+        return float(((score / scale)[:size] @ axes[:, new]) ** 2 @ (1 / sizes[new]))
+
+    return statistic(len(score)) - statistic(len(alone))

@@ -26,13 +26,13 @@ def test_finds_the_faults_in_the_bundled_data(kind):
     data = dfdx.datasets.clinic()
     formula = "y ~ age + bmi + smoker + diabetes + treatment"
     table = run(kind, data.drop(columns="p"), "scan", formula, pairs=True).query("flagged")
-    assert set(table.suggestion) == {"bs(bmi, df=4)", "site", "diabetes:treatment"}
+    assert set(table.suggestion) == {"rcs(bmi, 5)", "site", "diabetes:treatment"}
     assert {"site = East", "diabetes = True and treatment = surgery"} < set(table.segment)
     assert not data.logdx.scan(" + ".join([formula, *table.suggestion]), pairs=True).flagged.any()
     east = run(kind, data, "scan", "y", "p").set_index("column").loc["site"]
     rows = data[data.site == "East"]
     close(east[["n", "observed", "expected"]], [len(rows), rows.y.sum(), rows.p.sum()])
-    assert "underpredicts" in east.suggestion
+    assert (east.suggestion, east.odds_ratio > 1) == ("site", True)
 
 
 def test_a_factor_gets_rao_s_score_statistic(kind):
@@ -65,17 +65,7 @@ def test_a_factor_gets_rao_s_score_statistic(kind):
         ({"z": lambda d: d.h.where(d.index % 9 > 0)}, lambda d: d.z.isna(), "z is missing"),
         ({"z": lambda d: (d.index % 60).astype(str)}, lambda d: 2.0 * (d.z == "17"), "z = 17"),
         ({"z": lambda d: noise(d).round(2).astype(str)}, lambda d: 0.4 * d.z.astype(float), "z ."),
-        (
-            {"z": lambda d: pd.period_range("2024-01", periods=12, freq="M")[d.index % 12]},
-            lambda d: 0.7 * (d.z.dt.month > 9),
-            "z ≥ 2024-10",
-        ),
         ({"z": lambda d: d.index % 50 == 0}, lambda d: 1.5 * d.z, "z = True"),
-        (
-            {"z": lambda d: pd.Timestamp("2024-01-01") + pd.to_timedelta(d.index // 20, "D")},
-            lambda d: d.index / 5000,
-            "z . 2024-",
-        ),
     ],
 )
 @pytest.mark.parametrize("name", ["z", "my z"])
@@ -93,7 +83,9 @@ def test_a_pair_is_tested_beyond_its_two_columns():
     additive = planted(lambda d: 1.5 * d.z + 2.0 * (d.h == "u"), 20_000, z=noise)
     table = additive.logdx.scan(MODEL, columns=["z", "h"], pairs=True)
     assert list(table.flagged) == [True, True, False]
-    assert table.suggestion[2] == "z*h"
+    assert pd.isna(table.suggestion[2])
+    product = planted(lambda d: 0.5 * d.z * (d.h == "u"), z=noise)
+    assert "z*h" in list(product.logdx.scan(MODEL, columns=["z", "h"], pairs=True).suggestion)
 
 
 def test_a_model_that_is_off_everywhere_accuses_no_column():

@@ -1,4 +1,4 @@
-"""`scan`: which columns explain the misfit, and what to add to the model."""
+"""`scan`: which columns explain the misfit, and what to do about each."""
 
 from __future__ import annotations
 
@@ -17,30 +17,32 @@ from dfdx.core.table import Plan, Result, Shape, from_records, typed
 from dfdx.core.verb import verb
 from dfdx.errors import DfdxError
 from dfdx.frames.computed import Computed, roots
-from dfdx.frames.source import Schema
-from dfdx.stats.cell_tests import holm
-from dfdx.verbs.scan.rows import searches
-from dfdx.verbs.scan.search import Finding, skipped
+from dfdx.frames.source import Schema, Source
+from dfdx.kernels.column import Label
+from dfdx.verbs.scan.finding import Finding, skipped
+from dfdx.verbs.scan.rows import samples
+from dfdx.verbs.scan.search import search
 
 COLUMNS: Schema = {
-    **typed("text", "column other"),
-    "statistic": "float",
+    **typed("text", "column other role"),
+    **typed("float", "gain statistic"),
     "df": "int?",
     **typed("float", "p_value p_adjusted"),
     "flagged": "bool",
     "segment": "text",
     **typed("int?", "n observed"),
-    "expected": "float",
-    "suggestion": "text",
+    **typed("float", "expected expected_adjusted odds_ratio"),
+    **typed("text", "explained_by suggestion"),
 }
 _RECORD: Schema = {**COLUMNS, "n_drawn": "int?"}
 
 
-@verb(Shape(COLUMNS, "column other", estimates.SCAN))
+@verb(Shape(COLUMNS, "column other role", estimates.SCAN))
 def scan(
     request: Request,
     *,
     columns: ColumnsLike = None,
+    exclude: ColumnsLike = None,
     pairs: bool = False,
     level: float = 0.95,
     **_: Unpack[Options],
@@ -48,40 +50,38 @@ def scan(
     """Test whether the residuals depend on any other column, and say what to do about it.
 
     The score tests allow for the estimated coefficients; for probabilities, for an overall
-    recalibration. Numbers, dates, categories and missing values all count. Follow a finding up
-    with `binned(on=column)`.
+    recalibration. Numbers, dates, categories and missing values all count. Unless `cluster=` is
+    given, `scan` looks for a column within which rows are dependent, and allows for it;
+    `cluster=[]` turns that off. Follow a finding up with `binned(on=column)`.
 
     Args:
         columns: The columns to test. By default all, the model's own covariates included.
+        exclude: Columns to leave out, such as those that are not known in time.
         pairs: Also test each pair, for what it adds beyond its two columns.
         level: A row is flagged if `p_adjusted` is below 1 − level.
 
     Returns:
-        A row for each column or pair, strongest first: `column`, `other`, `statistic`, `df`,
-            `p_value`, `p_adjusted` (Holm's, over the group's whole search), `flagged`, the worst
-            `segment` with its `n`, `observed` and `expected`, and a `suggestion`, which for a
-            formula is a term to paste into it. Ids, constants and free text come last, with
-            the reason in `segment`.
+        A row for each column or pair, with the flagged ones first, by falling `gain`: `column`,
+            `other`, `role` ("misfit", "leak", "cluster", "drift" or "skipped"), `gain` (the share
+            of the deviance that it would remove, beyond chance), `statistic`, `df`, `p_value`,
+            `p_adjusted` (Holm's, over the group's whole search), `flagged`, the worst `segment`
+            with its `n`, `observed`, `expected`, `expected_adjusted` (in the comparison that was
+            tested) and `odds_ratio` (against that), `explained_by` (a stronger column that accounts
+            for this one), and for a flagged row a `suggestion`: a term to paste for a misfit, and
+            otherwise a sentence. A date that is both the cluster and drift has a row for each.
+            Skipped columns come last, with the reason in `segment`.
 
     Examples:
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> found = df.logdx.scan("y ~ age + bmi + smoker + diabetes + treatment")
-        >>> found.query("flagged")[["column", "segment", "suggestion"]]
-          column      segment     suggestion
-        0    bmi   bmi ≤ 19.8  bs(bmi, df=4)
-        1   site  site = East           site
+        >>> found.query("flagged")[["column", "role", "segment", "suggestion"]]
+          column    role      segment   suggestion
+        0    bmi  misfit   bmi ≤ 19.8  rcs(bmi, 5)
+        1   site  misfit  site = East         site
     """
     require_level(level)
-    names = request.columns.several(columns, "columns=")
-    if request.roles.outcome in names:
-        raise DfdxError(f"The outcome {request.roles.outcome!r} cannot be among columns=.")
-    source = request.columns.source
-    if columns is None:
-        roles = {*request.roles.counting, *request.by, *request.models, request.offset}
-        roles |= {root for name in (request.roles.outcome, *request.models) for root in roots(name)}
-        roles |= set(request.cluster)
-        names = [name for name in dict.fromkeys(source.names) if name not in roles]
+    source, names = _names(request, columns, exclude)
     readable = [request.columns.one(n, "columns=") for n in names if source.kind(n) != "nested"]
     if pairs and (count := len(readable) * (len(readable) - 1) // 2) > limits.SCAN_PAIRS:
         raise DfdxError(
@@ -89,25 +89,41 @@ def scan(
             f"{limits.SCAN_PAIRS:,}. Choose some with columns=."
         )
     nested = [skipped(name, "it holds compound values") for name in names if name not in readable]
+    # One of several columns that make a cluster together is tested like any other, if it is named.
+    given = request.cluster if columns is None or len(request.cluster) == 1 else []
 
     def compute(assessment: Assessment) -> Result:
-        found = [s.run(values, pairs) for s, values in searches(assessment, source, readable)]
-        return from_records([_ranked(each + nested, level) for each in found], _RECORD)
+        groups = [
+            [*map(_record, search(sample, given, request.seeks_cluster, pairs, 1 - level) + nested)]
+            for sample in samples(assessment, source, readable)
+        ]
+        return from_records(groups, _RECORD)
 
     return Plan(COLUMNS, compute, Needs(columns=dict.fromkeys(readable)))
 
 
-def _ranked(findings: list[Finding], level: float) -> list[tuple[object, ...]]:
-    findings = sorted(findings, key=lambda f: round(f.result.log_p, 6) if f.result else np.inf)
-    p_values = np.exp([finding.result.log_p for finding in findings if finding.result])
-    adjusted = holm(p_values)
-    rows: list[tuple[object, ...]] = []
-    for i, (column, other, result, segment, totals, suggestion) in enumerate(findings):
-        test = (*result[:2], p_values[i], adjusted[i]) if result else (np.nan,) * 4
-        names = str(column), None if other is None else str(other)
-        if any(isinstance(each, Computed) and each.shadows for each in (column, other)):
-            suggestion = None  # in a formula, its name would mean the real column
-        rows.append(
-            (*names, *test, bool(test[3] < 1 - level), segment, *totals[:3], suggestion, totals[3])
-        )
-    return rows
+def _names(
+    request: Request, columns: ColumnsLike, exclude: ColumnsLike
+) -> tuple[Source, list[Label]]:
+    names = request.columns.several(columns, "columns=")
+    if request.roles.outcome in names:
+        raise DfdxError(f"The outcome {request.roles.outcome!r} cannot be among columns=.")
+    left_out = {str(name) for name in request.columns.several(exclude, "exclude=")}
+    source = request.columns.source
+    if columns is None:
+        roles = {*request.roles.counting, *request.by, *request.models, request.offset}
+        roles |= {root for name in (request.roles.outcome, *request.models) for root in roots(name)}
+        names = [name for name in dict.fromkeys(source.names) if name not in roles]
+    return source, [name for name in names if str(name) not in left_out]
+
+
+def _record(finding: Finding) -> list[object]:
+    named = {name: getattr(finding, name) for name in ("column", "other", "explained_by")}
+    row = vars(finding) | finding.counts._asdict() | {"odds_ratio": finding.counts.odds_ratio}
+    row |= {name: None if label is None else str(label) for name, label in named.items()}
+    if test := finding.result:
+        row |= {"statistic": test.statistic, "df": test.df or np.nan, "p_value": np.exp(test.log_p)}
+    # In a formula, the name of a computed column that shadows another would mean the real one.
+    shadows = any(isinstance(c, Computed) and c.shadows for c in (finding.column, finding.other))
+    row["suggestion"] = finding.advise() if finding.flagged and not shadows else None
+    return [row.get(str(name), np.nan) for name in _RECORD]

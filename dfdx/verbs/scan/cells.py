@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from dfdx.glm.block import Block
+from dfdx.glm.design import Design, Lookup
 from dfdx.glm.fit import Fit
 from dfdx.glm.sandwich import cluster_scores
 from dfdx.kernels.arrays import Array
@@ -92,6 +93,13 @@ def cell_scores(
                 share,
                 clustered,
                 count,
+                cross[at] @ fit.working_root,
             )
         )
     return result
+
+
+def on_cells(contrasts: Array, codes: Array) -> Design:
+    """The design whose columns have these values in each row's cell."""
+    columns = [Lookup(np.ascontiguousarray(values), codes) for values in contrasts.T]
+    return Design([], [], [], len(codes)).beside(columns)

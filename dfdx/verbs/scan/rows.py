@@ -1,6 +1,7 @@
 """The rows that `scan` searches, each joined to its place in the fit."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,23 +9,77 @@ from dfdx.core.assessment import Assessment
 from dfdx.core.counted import Counted
 from dfdx.counts.tally import subject_sums, tally_subjects
 from dfdx.formula.parse import Formula
+from dfdx.formula.transforms import LOGIT
 from dfdx.frames.source import Source
 from dfdx.glm.design import Design
 from dfdx.glm.fit import Fit
 from dfdx.glm.newton import Counts
 from dfdx.glm.solver import fit_counts
-from dfdx.kernels.arrays import Array
+from dfdx.kernels.arrays import Array, map_columns
 from dfdx.kernels.column import Column, Label
-from dfdx.kernels.logit import expit, logit
+from dfdx.kernels.logit import Binomial, expit
+from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.progress import tracked
-from dfdx.verbs.scan.search import Search
+from dfdx.stats.cell_tests import Cells
+from dfdx.verbs.scan.cells import cell_scores
+from dfdx.verbs.scan.segments import Segments, segment
 
 
-def searches(
-    assessment: Assessment, source: Source, names: Sequence[Label]
-) -> Iterator[tuple[Search, dict[Label, Column]]]:
-    """For each group, its search and its values of these columns."""
+@dataclass(frozen=True)
+class Sample:
+    """One group's rows. For probabilities, the fit is their recalibration."""
+
+    fit: Fit  # to the rows `tested`
+    tested: Array | slice  # those that are not separated
+    columns: Mapping[Label, Column]
+    drawn: Array  # subjects in each row
+    n: Array  # the same, weighted
+    events: Array
+    expected: Array  # by the user's model
+    adjusted: Array  # by the fit
+    formula: Formula | None
+    weights: Array | None = None  # of each tested row: Σw and Σw², of events and of non-events
+    cluster: Array | None = None  # of each tested row
+
+    @memo
+    def segments(self) -> dict[Label, Segments | str]:
+        """Each column's cells, or the reason that it has none."""
+        events = np.where(self.events == self.n, 1, self.events / self.n) * self.drawn
+        listed = list(self.columns.values())
+        found = map_columns(lambda c: segment(c, self.drawn, events), listed, len(self.n))
+        return dict(zip(self.columns, found, strict=True))
+
+    @memo
+    def deviance(self) -> float:
+        counts = self.fit.counts
+        return -2 * float(Binomial(self.fit.state.eta, counts.n, counts.events).loglik())
+
+    @memo
+    def _design(self) -> Design:
+        return self.fit.design.gathered()
+
+    def has(self, name: Label) -> bool:
+        return self.formula is not None and name in self.formula.covariates
+
+    def cells(self, each: Sequence[Segments]) -> list[Cells]:
+        partitions = [(segments.codes[self.tested], len(segments.n)) for segments in each]
+        return cell_scores(self.fit, partitions, self.weights, self.cluster) if each else []
+
+    def refit(self, more: Design) -> Fit:
+        """With more columns, which have a value for each tested row."""
+        start = np.append(self.fit.basis.coefficients(self.fit.state.beta), np.zeros(more.width))
+        return fit_counts(self._design.plus(more), self.fit.counts, start=start)
+
+    def within(self, keys: Sequence[Column]) -> "Sample":
+        """The same rows, taken to be dependent within these columns."""
+        sample = replace(self, cluster=number_rows(keys, len(self.n)).codes[self.tested])
+        vars(sample).update(vars(self) | {"cluster": sample.cluster})  # with what is worked out
+        return sample
+
+
+def samples(assessment: Assessment, source: Source, names: Sequence[Label]) -> Iterator[Sample]:
+    """One for each group, with its values of these columns."""
     grouped, p = assessment.grouped, assessment.p
     groups = grouped.groups
     columns, sums, place = _read(assessment.counted, source, names)
@@ -34,21 +89,27 @@ def searches(
         place = grouped.on_tally(np.arange(groups.height), -1)[place]
         rows_of = members(np.append(groups.index, len(groups))[place])
     for group in tracked(range(len(groups)), "groups"):
-        rows = rows_of[group]
+        rows, scale = rows_of[group], 1 / grouped.mean_weight[group]
         own = {name: term[rows] for name, term in sums.items()}
-        if formula := assessment.formula:
-            patterns = place[rows] - groups.starts[group]
-            search = _of_fit(assessment.fits.alone(group), formula, patterns, own)
+        n, events = (own["w1"] + own["w0"], own["w1"]) if "w1" in own else (own["n"], own["events"])
+        counts, given = Counts(n * scale, events * scale), p[place[rows]].astype(float, copy=False)
+        if assessment.formula:
+            fit, patterns = assessment.fits.alone(group), place[rows] - groups.starts[group]
+            counts = replace(counts, offset=fit.counts[patterns].offset)
         else:
-            search = _of_scores(p[place[rows]].astype(float, copy=False), own)
+            fit = fit_counts(Design.of(LOGIT.apply(given, **LOGIT.learn(n, given))), counts)
+            patterns = np.arange(len(n))
+        eta, weights = fit.eta[patterns], None
+        tested = np.flatnonzero(np.isfinite(eta)) if fit.is_separated else slice(None)
+        if assessment.formula or fit.is_separated:
+            fit = fit.on_rows(patterns[tested], counts[tested])
         if "w1" in own:
-            scale = 1 / grouped.mean_weight[group]
             parts = [[own[w + outcome] * scale ** len(w) for outcome in "10"] for w in ("w", "ww")]
-            search.weights = np.array(parts)[..., search.tested]
-        if cluster:
-            keys = [columns[name][rows] for name in cluster]
-            search.cluster = number_rows(keys, len(own["n"])).codes[search.tested]
-        yield search, {name: columns[name][rows] for name in names}
+            weights = np.array(parts)[..., tested]
+        values = {name: columns[name][rows] for name in names}
+        totals = own["n"], n, events, n * given, n * expit(eta)
+        sample = Sample(fit, tested, values, *totals, assessment.formula, weights)
+        yield sample.within([columns[name][rows] for name in cluster]) if cluster else sample
 
 
 def _read(
@@ -66,29 +127,3 @@ def _read(
         sums = {name: np.ones(len(rows)) if t is None else t for name, t in terms.items()}
         columns, place = dict(rows.columns), counted.tally.locate(rows)
     return columns, {name: term.astype(float, copy=False) for name, term in sums.items()}, place
-
-
-def _where(mask: Array) -> Array | slice:
-    return slice(None) if mask.all() else np.flatnonzero(mask)
-
-
-def _counts(sums: Mapping[Label, Array]) -> tuple[Array, Array, float]:
-    """Weighted subjects and events, and what scales them to the number drawn."""
-    if "w1" not in sums:
-        return sums["n"], sums["events"], 1.0
-    n = sums["w1"] + sums["w0"]
-    return n, sums["w1"], sums["n"].sum() / n.sum()
-
-
-def _of_fit(fit: Fit, formula: Formula, patterns: Array, sums: Mapping[Label, Array]) -> Search:
-    (n, events, scale), eta, offset = _counts(sums), fit.eta[patterns], fit.counts.offset
-    tested = _where(np.isfinite(eta))
-    counts = Counts(n * scale, events * scale, None if offset is None else offset[patterns])
-    fit = fit.on_rows(patterns[tested], counts[tested])
-    return Search(fit, tested, sums["n"], np.array([n, events, n * expit(eta), sums["n"]]), formula)
-
-
-def _of_scores(p: Array, sums: Mapping[Label, Array]) -> Search:
-    (n, events, scale), tested = _counts(sums), _where((p > 0) & (p < 1))
-    fit = fit_counts(Design.of(logit(p[tested])), Counts(n * scale, events * scale)[tested])
-    return Search(fit, tested, sums["n"], np.array([n, events, n * p, sums["n"]]), None)

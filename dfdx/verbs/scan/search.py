@@ -1,233 +1,156 @@
-"""The search behind `scan`, in one group: each column and pair against the fit's residuals."""
+"""The search behind `scan`, in one group: what each column is, and which findings are one."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 import scipy
 
-from dfdx.errors import DfdxError
-from dfdx.formula.parse import Formula
-from dfdx.glm.design import Design, Lookup
-from dfdx.glm.fit import Fit
-from dfdx.glm.solver import fit_counts
-from dfdx.kernels.arrays import Array, map_columns
-from dfdx.kernels.column import Column, Label
-from dfdx.kernels.memo import memo
-from dfdx.progress import tracked
-from dfdx.stats.cell_tests import Cells, Result, log_chi_square_tail
+from dfdx.kernels.column import Label
+from dfdx.stats.cell_tests import Result, holm, net_statistic
 from dfdx.stats.variance import FEWEST_CLUSTERS
-from dfdx.verbs.scan.cells import cell_scores
-from dfdx.verbs.scan.segments import Segments, segment
-from dfdx.verbs.scan.terms import Candidate, candidates
+from dfdx.verbs.scan.dependence import Cluster, cluster_of
+from dfdx.verbs.scan.finding import NOTHING_LEFT, Finding, counts_in, skipped
+from dfdx.verbs.scan.leaks import Leak, find_leak
+from dfdx.verbs.scan.pairs import pairs_of
+from dfdx.verbs.scan.rows import Sample
+from dfdx.verbs.scan.segments import Segments
+from dfdx.verbs.scan.terms import suggest
+from dfdx.verbs.scan.trials import Trial, trials
 
-_FEW_LEVELS = 12
-_SPARSE = 1.0  # a level with less variance than this joins the other rare ones
-_NOTHING_LEFT = "the model already accounts for it"
-
-
-class Finding(NamedTuple):
-    column: Label
-    other: Label
-    result: Result | None
-    segment: str  # or why there was no test
-    totals: tuple[float, ...] = (np.nan,) * 4
-    suggestion: str | None = None
+_LEAST_INFORMATION = 1.0  # Σp(1 - p), below which the fit is all but separated
+_LEAK_ALPHA = 1e-4
+_LEAK_GAIN = 0.2
+_MOST_CAUSES = 8  # that each finding is tried against
 
 
-def skipped(column: Label, reason: str, other: Label = None) -> Finding:
-    return Finding(column, other, None, f"skipped: {reason}")
+def search(
+    sample: Sample, given: Collection[Label], seeks_cluster: bool, pairs: bool, alpha: float
+) -> list[Finding]:
+    """The `given` columns are the user's clusters, which have a row only if they are times."""
+    if sample.cluster is not None and len(np.unique(sample.cluster)) < FEWEST_CLUSTERS:
+        reason = "there are too few clusters"
+        return [skipped(name, reason) for name in sample.columns if name not in given]
+    is_testable = sample.fit.moments[1].sum() >= _LEAST_INFORMATION
+    cluster = cluster_of(sample) if seeks_cluster and is_testable else None
+    if cluster:
+        sample, given = sample.within([cluster.column]), [cluster.column.name]
+    found = {
+        name: each
+        for name, each in sample.segments.items()
+        if name not in given or (isinstance(each, Segments) and each.is_time)
+    }
+    findings = [skipped(name, why) for name, why in found.items() if isinstance(why, str)]
+    usable = [each for each in found.values() if isinstance(each, Segments)]
+    tried = {trial.name: trial for trial in trials(sample, usable if is_testable else [])}
+    findings += [_single(sample, each, tried.get(each.column.name)) for each in usable]
+    if pairs:
+        apart = {finding.column for finding in findings if finding.role == "leak"}
+        sides = [t for name, t in tried.items() if name not in apart and name not in given]
+        findings += pairs_of(sample, [side for side in sides if not _is_drift(side)])
+
+    tested = [finding for finding in findings if finding.result]
+    adjusted = holm(np.exp([finding.result.log_p for finding in tested if finding.result]))
+    for finding, p_value in zip(tested, adjusted.tolist(), strict=True):
+        finding.p_adjusted, finding.flagged = p_value, p_value < alpha
+    if cluster:
+        findings = [f for f in findings if f.flagged or f.column not in given]
+        findings.append(_of_cluster(sample, cluster))
+    findings.sort(key=_rank)
+    causes = [
+        f for f in findings if f.flagged and f.other is None and f.role in ("misfit", "drift")
+    ]
+    _explain([(finding, tried[finding.column]) for finding in causes], alpha / max(len(tested), 1))
+    return findings
 
 
-@dataclass
-class Search:
-    fit: Fit  # to the rows `tested`
-    tested: Array | slice
-    drawn: Array  # subjects in each row
-    totals: Array  # a row each for the subjects, events, expected events and subjects drawn
-    formula: Formula | None
-    weights: Array | None = None  # of each tested row: Σw and Σw², of events and of non-events
-    cluster: Array | None = None  # of each tested row
-
-    def run(self, columns: Mapping[Label, Column], pairs: bool) -> list[Finding]:
-        information = self.fit.moments[1].sum()
-        if not information > 0:
-            return [skipped(name, "the fit leaves no residual") for name in columns]
-        if self.cluster is not None and len(np.unique(self.cluster)) < FEWEST_CLUSTERS:
-            return [skipped(name, "there are too few clusters") for name in columns]
-        bins = int(np.clip(information / 4, 6, 20))
-
-        listed = list(columns.values())
-        found = map_columns(lambda c: segment(c, self.drawn, bins), listed, len(self.drawn))
-        usable = [each for each in found if isinstance(each, Segments)]
-        findings = [
-            skipped(c.name, why)
-            for c, why in zip(listed, found, strict=True)
-            if isinstance(why, str)
-        ]
-        if usable:
-            partitions = [(each.codes[self.tested], len(each.n)) for each in usable]
-            scores = cell_scores(self.fit, partitions, self.weights, self.cluster)
-            findings += map(self._single, usable, scores)
-        if pairs:
-            sides = [_Side.of(each) for each in usable]
-            findings += [
-                self._pair(*pair) for pair in tracked(list(combinations(sides, 2)), "pairs")
-            ]
-        return findings
-
-    def _single(self, segments: Segments, cells: Cells) -> Finding:
-        name, terms = segments.column.name, candidates(segments)
-        sets = _runs(segments)
-        worst, z_squared = _worst(cells, sets, segments.n)
-        if segments.centres is None:
-            rare = cells.variance < _SPARSE
-            pooled = (
-                np.column_stack([np.eye(len(rare))[:, ~rare], rare]) if rare.sum() > 1 else None
-            )
-            terms[-1] = terms[-1] if pooled is None else terms[-1]._replace(contrasts=pooled)
-        results = [cells.test(term.contrasts) for term in terms]
-        # A line in the model's own covariate would test only what binning has rounded away.
-        in_model = self.formula is not None and name in self.formula.covariates
-        ignored = ["wiggle", *["line"] * in_model] if len(terms) > 1 else []
-        tests = [
-            r for term, r in zip(terms, results, strict=True) if r and term.shape not in ignored
-        ]
-        if segments.centres is None and z_squared and (rare.any() or len(rare) > _FEW_LEVELS):
-            one_level = log_chi_square_tail(z_squared, 1) + np.log(len(sets))
-            tests.append(Result(z_squared, 1, one_level))
-        if not tests:
-            return skipped(name, _NOTHING_LEFT)
-        best = min(tests, key=lambda test: round(test.log_p, 6))
-        best = best._replace(log_p=min(best.log_p + np.log(len(tests)), 0))
-        offered = [
-            (term, result)
-            for term, result in zip(terms, results, strict=True)
-            if result and not (in_model and term.shape == "line")
-        ]
-        term = _simplest(offered) if offered else terms[-1]
-        words = segments.describe(np.flatnonzero(sets[worst]))
-        return self._finding(name, None, best, words, sets[worst][segments.codes], term.text)
-
-    @memo
-    def _design(self) -> Design:
-        return self.fit.design.gathered()
-
-    def _pair(self, a: "_Side", b: "_Side") -> Finding:
-        """Refit with both columns, and test their product against that fit."""
-        first, second = a.segments.column.name, b.segments.column.name
-        effects = [
-            Lookup(np.ascontiguousarray(values), side.codes[self.tested])
-            for side in (a, b)
-            for values in side.effects.T
-        ]
-        start = np.append(self.fit.basis.coefficients(self.fit.state.beta), np.zeros(len(effects)))
-        try:
-            fit = fit_counts(self._design.beside(effects), self.fit.counts, start=start)
-            codes = a.codes.astype(np.int32) * len(b.n) + b.codes
-            partition = codes[self.tested], len(a.n) * len(b.n)
-            (cells,) = cell_scores(fit, [partition], self.weights, self.cluster)
-        except DfdxError:
-            return skipped(first, "the two columns could not be fitted", second)
-        if not (result := cells.test(np.kron(a.scores, b.scores))):
-            return skipped(first, _NOTHING_LEFT, second)
-        sets = np.kron(a.sets, b.sets)
-        worst, _ = _worst(cells, sets, np.bincount(codes, self.drawn, partition[1]))
-        words = f"{a.words[worst // len(b.sets)]} and {b.words[worst % len(b.sets)]}"
-        present = {term.name.strip("`") for term in self.formula.terms} if self.formula else set()
-        sign = ":" if {a.text.strip("`"), b.text.strip("`")} <= present else "*"
-        text = sign.join(f"({side.text})" if " + I(" in side.text else side.text for side in (a, b))
-        return self._finding(first, second, result, words, sets[worst][codes], text)
-
-    def _finding(
-        self, name: Label, other: Label, result: Result, words: str, member: Array, term: str
-    ) -> Finding:
-        n, observed, expected, drawn = self.totals @ member
-        if self.formula is None:
-            columns = f"{name}" if other is None else f"the interaction of {name} and {other}"
-            direction = "under" if observed > expected else "over"
-            term = (
-                f"Give the model {columns}, or recalibrate where {words}: it {direction}predicts."
-            )
-        return Finding(name, other, result, words, (n, observed, expected, drawn), term)
+def _rank(finding: Finding) -> tuple[int, float, float]:
+    if finding.result is None:
+        return 2, 0, 0
+    log_p = round(finding.result.log_p, 6)
+    return (0, -round(finding.gain, 9), log_p) if finding.flagged else (1, log_p, 0)
 
 
-def _simplest(offered: list[tuple[Candidate, Result]]) -> Candidate:
-    """The first term that leaves nothing clear for a richer one to explain."""
+def _is_drift(trial: Trial) -> bool:
+    """A calendar number that the model has as a covariate is one like any other."""
+    is_date = trial.segments.column.kind == "time"
+    return trial.segments.is_time and (is_date or not trial.sample.has(trial.name))
 
-    def explains(result: Result) -> bool:
-        return all(
-            scipy.special.chdtrc(richer.df - result.df, max(richer.statistic - result.statistic, 0))
-            > 0.005
-            or result.statistic > 0.99 * richer.statistic
-            for _, richer in offered
-            if richer.df > result.df
+
+def _single(sample: Sample, segments: Segments, trial: Trial | None) -> Finding:
+    name, result = segments.column.name, trial.result if trial else None
+    if leak := find_leak(sample, segments):
+        is_clear = trial and result and result.log_p < np.log(_LEAK_ALPHA)
+        if trial and result and is_clear and trial.gain >= _LEAK_GAIN:
+            return _of_leak(sample, segments, leak, result, trial.gain)
+        # The model may be so good that it leaves little to test.
+        if leak.is_exact and leak.alone.log_p < np.log(0.01):
+            return _of_leak(sample, segments, leak, leak.alone, 1.0)
+    if trial is None or result is None:
+        return skipped(name, NOTHING_LEFT if trial else "the fit leaves no residual")
+    words = segments.describe(np.flatnonzero(trial.worst))
+    counts = counts_in(sample, trial.worst[segments.codes])
+    finding = Finding(name, "misfit", words, None, result, trial.gain, counts)
+    if _is_drift(trial):
+        advice = (
+            f"The model's calibration changes over {name}: find out what changed, and recalibrate "
+            "or refit on the period that is most like the one to come."
         )
-
-    return next(term for term, result in offered if explains(result))
-
-
-def _runs(segments: Segments) -> Array:
-    """Memberships of the segments worth naming: a level, or any run of neighbouring values."""
-    cells, present = len(segments.n), len(segments.first)
-    if not segments.is_ordered:
-        return np.eye(cells)
-    start, end = np.triu_indices(present)
-    inside = (np.arange(cells) >= start[:, None]) & (np.arange(cells) <= end[:, None])
-    return np.vstack([inside, np.eye(cells)[present:]])
+        finding.role, finding.advise = "drift", lambda: advice
+    else:
+        finding.advise = partial(suggest, trial)
+    return finding
 
 
-def _worst(cells: Cells, sets: Array, n: Array) -> tuple[int, float]:
-    """The set that departs most. A set and the rest mirror each other, so the smaller is named."""
-    z, strength = cells.departures(sets)
-    size = sets @ n
-    eligible = (size > 0) & (2 * size <= n.sum())
-    order = np.lexsort([size, z.round(6) < 0, -np.abs(z).round(6), -strength.round(6), ~eligible])
-    return int(order[0]), float(strength[order[0]])
+def _of_leak(sample: Sample, segments: Segments, leak: Leak, test: Result, gain: float) -> Finding:
+    name, words = segments.column.name, segments.describe(np.flatnonzero(leak.cells))
+    counts = counts_in(sample, leak.cells[segments.codes])
+    how = "gives" if leak.is_exact else "all but gives"
+    advice = (
+        f"Check whether {name} is known when the prediction is made: it {how} the outcome away, "
+        "and must stay out of the model if it is recorded later."
+    )
+    return Finding(
+        name, "leak", words, None, test, 1.0 if leak.is_exact else gain, counts, lambda: advice
+    )
 
 
-@dataclass(frozen=True)
-class _Side:
-    """A column as one half of a pair, with its rarer levels pooled."""
+def _of_cluster(sample: Sample, cluster: Cluster) -> Finding:
+    name, test = cluster.column.name, cluster.test
+    advice = (
+        f"Rows that share a value of {name} are dependent, which the other tests here allow for; "
+        f"give cluster={str(name)!r} to other verbs too."
+    )
+    finding = Finding(name, "cluster", f"{cluster.size:,} values of {name}", advise=lambda: advice)
+    finding.result = Result(test.z, 0, test.log_p)
+    finding.gain = float(np.clip(test.excess / sample.deviance, 0, 1))
+    finding.p_adjusted, finding.flagged = min(np.exp(test.log_p) * cluster.tried, 1), True
+    return finding
 
-    segments: Segments
-    codes: Array
-    n: Array
-    effects: Array  # its own effect, which the pair is tested beyond
-    scores: Array  # what is multiplied
-    sets: Array
-    words: list[str]
-    text: str
 
-    @staticmethod
-    def of(segments: Segments) -> "_Side":
-        terms = {term.shape: term for term in candidates(segments)}
-        cells, present = len(segments.n), len(segments.first)
-        if segments.centres is None:
-            common = np.sort(np.argsort(-segments.n, kind="stable")[:_FEW_LEVELS])
-            pool = np.full(cells, len(common))
-            pool[common] = np.arange(len(common))
-            n = np.bincount(pool, segments.n)
-            words = [segments.describe(cell[None]) for cell in common]
-            effects, sets = np.eye(len(n))[:, 1:], np.eye(len(n))[: len(common)]
-            text = terms["levels"].text
-            return _Side(segments, pool[segments.codes], n, effects, effects, sets, words, text)
-        line = terms.get("line") or terms["missing"]
-        smooth = terms.get("curve") or terms.get("levels") or line
-        third = max(present // 3, 1)
-        runs: Iterable[Array] = [np.arange(third), np.arange(present - third, present)]
-        runs = [*runs, *np.arange(present, cells)[:, None]]
-        sets = np.array([np.isin(np.arange(cells), run) for run in runs], float)
-        words = [segments.describe(run) for run in runs]
-        return _Side(
-            segments,
-            segments.codes,
-            segments.n,
-            smooth.contrasts,
-            line.contrasts,
-            sets,
-            words,
-            line.text,
-        )
+def _explain(ranked: Sequence[tuple[Finding, Trial]], alpha: float) -> None:
+    """A stronger column explains one that has little left once the model has it."""
+    causes: list[Trial] = []
+    for finding, trial in ranked:
+        options = [(*_left(trial, cause), cause.name) for cause in causes[:_MOST_CAUSES]]
+        enough = [o for o in options if o[0] < 0.2 or (o[0] < 0.5 and o[1] > alpha)]
+        if enough:
+            finding.explained_by = min(enough, key=lambda option: round(option[0], 6))[2]
+        else:
+            causes.append(trial)
+
+
+def _left(trial: Trial, cause: Trial) -> tuple[float, float]:
+    """The share of a column's drop in deviance that is left beside the cause, and its p-value."""
+    sample, cells, theirs = trial.sample, len(trial.segments.n), len(cause.segments.n)
+    place = trial.segments.codes.astype(np.int32) * theirs + cause.segments.codes
+    shared = np.bincount(place[sample.tested], sample.fit.moments[1], cells * theirs)
+    if (result := trial.cells.test(shape := trial.shape)) is None:
+        return 1.0, 0.0
+    before, after = (
+        net_statistic(trial.cells, cause.cells, shared.reshape(cells, theirs), (shape, contrasts))
+        / result.design_effect
+        for contrasts in (np.empty((theirs, 0)), np.eye(theirs))
+    )
+    share = (after - result.df) / (before - result.df) if before > result.df else 1.0
+    return share, float(scipy.special.chdtrc(result.df, max(after, 0)))

@@ -12,13 +12,19 @@ from dfdx.frames.labels import labels
 from dfdx.kernels.arrays import Array, run_starts
 from dfdx.kernels.column import Column
 from dfdx.kernels.numbering import number_rows
-from dfdx.kernels.quantiles import Quantiles
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.values import as_numbers, parse_number
 
 MOST_LEVELS = 1_000
 _MOST_VALUES = 24  # of a number, for each to get a cell of its own
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|key|index|uuid)$|[a-z]I[dD]$")
+_TAIL = 0.01  # of a large sample, which gets a cell at each end
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|key|uuid|subject|subj|patient)$|[a-z]I[dD]$|^(?i:id[\W_]|(row)?names$|index$)"
+    r"|^(?i:case|child|fam|family|hh|pat|patient|person|school|student|subj|subject|user)id$"
+)
+_CALENDAR_NAME = re.compile(r"(^|[\W_])(?i:year|yr|date|month|period|quarter|vintage)($|[\W_])")
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
+LIKE_AN_ID = "it looks like an id or free text"
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,19 @@ class Segments:
     first: Sequence[Any]  # the least value in each cell that is not the missing one
     last: Sequence[Any]
     centres: Array | None  # the mean of each such cell; None for levels
+    distinct: int  # values or levels
     from_text: bool = False
+
+    @property
+    def is_time(self) -> bool:
+        """Dates, periods, or numbers such as 2024 and 202403 under a name such as year."""
+        column, low, high = self.column, self.first[0], self.last[-1]
+        if column.kind == "time":
+            return np.dtype(column.tick).kind == "M"
+        if column.kind != "number" or low is None:
+            return isinstance(low, pd.Period)
+        is_year = any(1800 * unit <= low and high < 2200 * unit for unit in (1, 100, 10_000))
+        return is_year and bool(_CALENDAR_NAME.search(str(column.name)))
 
     @property
     def has_missing(self) -> bool:
@@ -48,28 +66,39 @@ class Segments:
         name, start, end = self.column.name, cells[0], cells[-1]
         if start == len(self.first):
             return f"{name} is missing"
+        if self.first[start] is None:
+            return f"{name} is not missing"
         low, high = _word(self.first[start]), _word(self.last[end])
         if self.first[start] == self.last[end]:
             return f"{name} = {low}"
         if start == 0:
             return f"{name} ≤ {high}"
-        return f"{name} ≥ {low}" if end == len(self.first) - 1 else f"{name} from {low} to {high}"
+        return f"{name} ≥ {low}" if end == len(self.first) - 1 else f"{name} is {low} to {high}"
 
 
 def _word(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
-def segment(column: Column, n: Array, bins: int) -> Segments | str:
+def is_named_like_an_id(column: Column) -> bool:
+    return bool(_ID_NAME.search(str(column.name)))
+
+
+def segment(column: Column, n: Array, events: Array) -> Segments | str:
     """The column's cells, for rows of `n` subjects; or the reason that it has none."""
-    from_text = _spells_numbers(column)
-    column = as_numbers(column) if from_text else column
     if column.missing is not None and column.missing.all():
         return "it is empty"
+    from_text = _spells_numbers(column)
+    column = as_numbers(column) if from_text else _read_dates(column)
     if column.coded or column.kind == "boolean":
         found = _of_levels(column, n)
     else:
-        found = _of_values(column, n, bins, from_text)
+        found = _of_values(column, n, events, from_text)
+    if found == LIKE_AN_ID and column.missing is not None:  # that it is filled in may still tell
+        codes = column.missing.view(np.int8)
+        return Segments(column, codes, np.bincount(codes, n), [None], [None], None, 1)
     return "it is constant" if isinstance(found, Segments) and len(found.n) < 2 else found
 
 
@@ -78,13 +107,14 @@ def _of_levels(column: Column, n: Array) -> Segments | str:
     (mass,) = sum_by(codes, len(examples), [n])
     distinct = len(examples) - (column.missing is not None)
     if distinct > MOST_LEVELS or distinct > max(_MOST_VALUES, mass[:distinct].sum() / 3):
-        return "it looks like an id or free text"
+        return LIKE_AN_ID
     levels = labels(column[examples[:distinct]])
-    return Segments(column, codes, mass, levels, levels, None)
+    return Segments(column, codes, mass, levels, levels, None, distinct)
 
 
-def _of_values(column: Column, n: Array, bins: int, from_text: bool) -> Segments | str:
-    present, sizes = column.present(), n if column.missing is None else n[~column.missing]
+def _of_values(column: Column, n: Array, events: Array, from_text: bool) -> Segments | str:
+    rows = slice(None) if column.missing is None else ~column.missing
+    present, sizes = column.values[rows], n[rows]
     order = None if sizes.max() == 1 else np.argsort(present)
     ordered = np.sort(present) if order is None else present[order]
     first = run_starts(ordered)
@@ -98,13 +128,11 @@ def _of_values(column: Column, n: Array, bins: int, from_text: bool) -> Segments
     if np.isinf(values[[0, -1]]).any():
         return "it has infinite values"
     if column.kind == "number" and _is_id(column, values, mass):
-        return "it looks like an id"
+        return LIKE_AN_ID
     ends = np.arange(len(values))
     if len(values) > _MOST_VALUES:
-        cuts = Quantiles(bins).positions(mass, np.zeros(1, int), mass.sum(keepdims=True))
-        # A value as common as a whole cell, such as zero, gets a cell to itself.
-        common = cuts[mass[cuts] * bins > mass.sum()]
-        ends = np.unique(np.concatenate([cuts, common[common > 0] - 1, ends[-1:]]))
+        divide = np.searchsorted(distinct.values, _divide(present, sizes, events[rows]))
+        ends = np.unique(np.concatenate([_cuts(mass), divide, ends[-1:]]))
     starts = np.append(0, ends[:-1] + 1)
     totals = np.add.reduceat(mass, starts).astype(float)
     centres = np.add.reduceat((values - values[0]) * mass, starts) / totals
@@ -114,7 +142,29 @@ def _of_values(column: Column, n: Array, bins: int, from_text: bool) -> Segments
     if column.missing is not None:
         codes[column.missing], totals = len(ends), np.append(totals, n[column.missing].sum())
     lows, highs = labels(distinct[starts]), labels(distinct[ends])
-    return Segments(column, codes, totals, lows, highs, centres, from_text)
+    return Segments(column, codes, totals, lows, highs, centres, len(values), from_text)
+
+
+def _cuts(mass: Array) -> Array:
+    """The last value of each cell."""
+    running = np.cumsum(mass)
+    bins = int(np.clip(running[-1] / 10, 6, 20))
+    shares = np.arange(1, bins) / bins
+    if running[-1] * _TAIL >= 10:
+        shares = np.append(shares, [_TAIL, 1 - _TAIL])
+    cuts = np.searchsorted(running, shares * running[-1] - 1e-6)
+    # A value as common as a whole cell, such as zero, gets a cell to itself.
+    common = cuts[mass[cuts] * bins > running[-1]]
+    return np.append(cuts, common[common > 0] - 1)
+
+
+def _divide(values: Array, n: Array, events: Array) -> Array:
+    """The value, if there is one, that has all of one outcome above it and the other not."""
+    for rows in (slice(1000), slice(None)):  # the first rows nearly always rule it out
+        ones, zeros = (values[rows][count > 0] for count in (events[rows], n[rows] - events[rows]))
+        if len(ones) and len(zeros) and ones.min() <= zeros.max() and zeros.min() <= ones.max():
+            return values[:0]
+    return np.array([min(ones.max(), zeros.max())]) if len(ones) and len(zeros) else values[:0]
 
 
 def _spells_numbers(column: Column) -> bool:
@@ -127,8 +177,26 @@ def _spells_numbers(column: Column) -> bool:
     return None not in numbers and (len(used) > MOST_LEVELS or any(v and v % 1 for v in numbers))
 
 
+def _read_dates(column: Column) -> Column:
+    """Dates that were read as text, as from a CSV file, become dates."""
+    if not column.coded:
+        return column
+    used = column.used_codes()
+    words = (column.levels[code] for code in used)
+    if not all(isinstance(word, str) and _ISO_DATE.fullmatch(word.strip()) for word in words):
+        return column
+    text = [column.levels[code].strip() for code in used]
+    times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    if times.hasnans:
+        return column
+    ticks = np.zeros(len(column.levels), np.int64)
+    ticks[used] = times.tz_localize(None).to_numpy().astype("M8[us]").view(np.int64)
+    return Column(column.name, "time", ticks[column.values], column.missing, tick="M8[us]")
+
+
 def _is_id(column: Column, values: Array, mass: Array) -> bool:
-    """Whole numbers that never repeat, and that run on or are named like an id."""
-    if len(values) <= _MOST_VALUES or mass.max() > 1 or values[1] % 1 or (values % 1).any():
+    """Many whole numbers that are named like an id, or that run on and never repeat."""
+    if len(values) <= _MOST_VALUES or values[1] % 1 or (values % 1).any():
         return False
-    return values[-1] - values[0] < 2 * len(values) or bool(_ID_NAME.search(str(column.name)))
+    runs_on = mass.max() == 1 and values[-1] - values[0] < 2 * len(values)
+    return runs_on or is_named_like_an_id(column)

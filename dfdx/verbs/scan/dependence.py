@@ -1,0 +1,170 @@
+"""Find the column, if there is one, within whose values the residuals are dependent."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from dfdx.core.assessment import Assessment
+from dfdx.errors import DfdxError
+from dfdx.frames.source import Source
+from dfdx.kernels.arrays import Array, map_columns
+from dfdx.kernels.column import Column, Label
+from dfdx.kernels.logit import expit
+from dfdx.kernels.numbering import number_rows
+from dfdx.kernels.sums import sum_by
+from dfdx.stats.variance import FEWEST_CLUSTERS
+from dfdx.stats.within import Dependence, Levels, dependence, without_trend
+from dfdx.verbs.scan.cells import on_cells
+from dfdx.verbs.scan.leaks import find_leak
+from dfdx.verbs.scan.rows import Sample, samples
+from dfdx.verbs.scan.segments import LIKE_AN_ID, Segments, is_named_like_an_id
+from dfdx.verbs.scan.trials import trials
+
+_FEWEST_LEVELS = 25  # with fewer, a column that is not named like an id is a factor
+_LARGEST_SHARE = 0.25  # of the subjects, in one cluster
+_ALPHA = 0.005  # for all the columns together
+_BREADTH = 1.8  # what three or four odd levels would reach
+_LEFT = 0.25  # the share of the dependence that must outlast a trend, or another column
+
+
+class Cluster(NamedTuple):
+    column: Column
+    size: int  # its values
+    test: Dependence
+    tried: int  # columns
+
+
+class _Candidate(NamedTuple):
+    column: Column
+    codes: Array  # of the tested rows
+    size: int  # its values
+    has_order: bool
+    is_label: bool  # and not a measurement, such as one that is taken once in each cluster
+
+
+def find_cluster(assessment: Assessment, source: Source, names: Sequence[Label]) -> Label | None:
+    """The one of these columns to give as `cluster=`: that of the group which shows it best.
+
+    A column with missing values is passed over, since `cluster=` would leave their rows out.
+    """
+    alpha, best, incomplete = _ALPHA / len(assessment.grouped.groups), [], set()
+    for sample in samples(assessment, source, names):
+        incomplete |= {name for name in names if sample.columns[name].missing is not None}
+        if found := cluster_of(sample, alpha):
+            best.append((found.test.z, found.column.name))
+    best = [each for each in best if each[1] not in incomplete]
+    return max(best, key=lambda each: each[0])[1] if best else None
+
+
+def cluster_of(sample: Sample, alpha: float = _ALPHA) -> Cluster | None:
+    listed = map_columns(lambda n: _candidate(sample, n), list(sample.columns), len(sample.n))
+    candidates = [each for each in listed if each]
+    if not candidates or not sample.fit.design.height:
+        return None
+    terms, limit = _terms(sample, sample.fit.state.eta), np.log(alpha / len(candidates))
+    tests = [(each, _test(sample, each, terms, limit)) for each in candidates]
+    found = [(each, test) for each, test in tests if test and not _leaks(sample, each)]
+    if not found:
+        return None
+    strongest = max(test.z for _, test in found)
+    best, test = max(
+        found, key=lambda f: (f[0].is_label and f[1].z > 0.7 * strongest, round(f[1].z, 6))
+    )
+    # A covariate that the model lacks makes the rows that share it look dependent.
+    if (eta := _with_strongest(sample, best)) is not None:
+        after = dependence(_levels(best, _terms(sample, eta)))
+        if after.z < _LEFT * test.z or after.log_p > np.log(0.05):
+            return None
+    return Cluster(best.column, best.size, test, len(candidates))
+
+
+def _candidate(sample: Sample, name: Label) -> _Candidate | None:
+    segments, subjects = sample.segments[name], sample.drawn.sum()
+    column, is_time = sample.columns[name], False
+    is_id = is_named_like_an_id(column)
+    fewest, most = FEWEST_CLUSTERS if is_id else _FEWEST_LEVELS, subjects / 1.2
+    if isinstance(segments, Segments) and segments.first[0] is not None:
+        column, is_time = segments.column, segments.is_time
+        if not fewest <= segments.distinct <= most:
+            return None
+    elif isinstance(segments, str) and segments != LIKE_AN_ID:
+        return None
+    if sample.has(name) and not (is_id or is_time):
+        return None
+    codes, examples = number_rows([column], len(sample.n))
+    (mass,) = sum_by(codes, len(examples), [sample.drawn])
+    if not fewest <= len(mass) <= most or mass.max() > _LARGEST_SHARE * subjects:
+        return None
+    is_label = column.coded or is_id or is_time
+    has_order = is_time or not is_label
+    return _Candidate(column, codes[sample.tested], len(mass), has_order, is_label)
+
+
+def _terms(sample: Sample, eta: Array) -> list[Array]:
+    """Each row's part in the sums of its level."""
+    counts, p = sample.fit.counts, expit(eta)
+    squares = counts.events, counts.n - counts.events
+    ones, zeros = squares if sample.weights is None else sample.weights[1]
+    variance = counts.n * p * (1 - p)
+    residual = counts.events - counts.n * p
+    return [residual, ones * (1 - p) ** 2 + zeros * p**2, variance, variance * p * (1 - p)]
+
+
+def _levels(candidate: _Candidate, terms: Sequence[Array]) -> Levels:
+    return Levels(*sum_by(candidate.codes, candidate.size, terms))
+
+
+def _test(
+    sample: Sample, candidate: _Candidate, terms: Sequence[Array], limit: float
+) -> Dependence | None:
+    """None unless the dependence is clear, is spread over many levels, and is no mere trend."""
+
+    def measure(levels: Levels) -> Dependence:
+        test = dependence(levels)
+        if sample.weights is None:
+            return test
+        return test._replace(log_p=max(test.log_p, scipy.special.log_ndtr(-test.breadth)))
+
+    levels = _levels(candidate, terms)
+    test = measure(levels)
+    if test.log_p > limit or test.breadth < _BREADTH:
+        return None
+    if candidate.has_order:
+        rough = measure(without_trend(levels))
+        if rough.log_p > np.log(0.01) or rough.breadth < _BREADTH or rough.z < _LEFT * test.z:
+            return None
+    return test
+
+
+def _leaks(sample: Sample, candidate: _Candidate) -> bool:
+    """An outcome that is constant within each of many labels shows dependence, and no leak."""
+    segments = sample.segments[candidate.column.name]
+    if candidate.is_label or isinstance(segments, str):
+        return False
+    return find_leak(sample, segments) is not None
+
+
+def _with_strongest(sample: Sample, cluster: _Candidate) -> Array | None:
+    """The log-odds once the model has the best column that is far coarser than the clusters."""
+    others = [
+        each
+        for name, each in sample.segments.items()
+        if isinstance(each, Segments)
+        and name != cluster.column.name
+        and not find_leak(sample, each)
+    ]
+    options = [
+        (round(result.drop, 6), trial.segments.codes, trial.shapes[shape])
+        for trial in trials(sample, others)
+        for shape, result in trial.results.items()
+        if result.df <= cluster.size / 5
+    ]
+    if not options:
+        return None
+    _, codes, contrasts = max(options, key=lambda option: option[0])
+    try:
+        return sample.refit(on_cells(contrasts, codes[sample.tested])).eta
+    except DfdxError:
+        return None
