@@ -7,6 +7,7 @@ FACETS = 60
 REFITS = 1_000
 SCAN_PAIRS = 5_000
 DFBETA_ROWS = 50_000_000
+EFFECT_ROWS = 20_000
 # Ranks are computed as bin × subjects, which must fit a 64-bit integer.
 SUBJECTS = 10**13
 # A formula term that dfdx does not know must be evaluated on one row for each subject.

@@ -34,6 +34,7 @@ CALLS = [(verb, ["y", "p"], {}) for verb in SCORES] + [(verb, [F], {}) for verb 
 CALLS += [("compare", [["y ~ x", F]], {}), ("augment", [F], {"unit": "row"})]
 CALLS += [("binned", [F], {"on": "k"}), ("coefficients", ["y ~ center(x) * h"], {})]
 CALLS += [("metrics", ["y", ["p", "q"]], {})]
+CALLS += [("effects", ["y ~ x * g + k"], {})]
 OPTIONS = [{}, {"trials": "size"}, {"freq": "size"}, {"offset": "o"}, {"method": "firth"}]
 
 

@@ -59,7 +59,7 @@ class Scale(NamedTuple):
     def channel(self, kind: Any, field: str) -> Any:
         scale = alt.Scale(type="log" if self.is_log else "linear", domain=self.ends, nice=False)
         ticks = _log_ticks(*np.log(self.ends)) if self.is_log else alt.Undefined
-        axis = style.axis(format=",~r", values=ticks, labelOverlap=True, labelSeparation=4)
+        axis = style.axis(format=",~r", values=ticks, labelOverlap=not self.is_log)
         return kind(field, type="quantitative", title=self.title, scale=scale, axis=axis)
 
 
@@ -112,7 +112,7 @@ def forest(canvas: Canvas, lines: Lines, scale: Scale, fields: dict[str, Any], t
     layers += [intervals.encode(x=scale.channel(alt.X, "low"), x2="high:Q"), points]
     chart = canvas.compose(layers, width, _LINE * (count + 0.2))
     if canvas.by:
-        chart.columns = min(canvas.groups, 2) or 1
+        chart.columns, chart.spacing = min(canvas.groups, 2) or 1, 36
     return canvas.finish(chart, canvas.data(rows, fields), title)
 
 
@@ -180,7 +180,7 @@ def _log_ticks(low: float, high: float) -> Any:
         step *= 1 if high - low < 7 * step else 2 if high - low < 14 * step else 5
         ticks = (1 + step * np.arange(-8, 9)).round(12).clip(step)
     else:
-        powers = 10.0 ** np.arange(-6, 7, 1 if decades < 6 else 2)
+        powers = 10.0 ** np.arange(-6, 7, 1 if decades < 6 else 2 if decades < 9 else 3)
         steps = [1, 1.5, 2, 3, 5, 7] if decades < 1.2 else [1, 2, 5] if decades < 2.5 else [1]
         ticks = np.outer(powers, steps).ravel().round(9)
     return ticks[(np.log(ticks) >= low) & (np.log(ticks) <= high)].tolist()

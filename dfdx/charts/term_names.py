@@ -95,5 +95,6 @@ def readings(terms: Sequence[str]) -> dict[str, tuple[str, str]]:
             reason = "part of a curve"
         elif any(reads[term] < other for other in crossed):
             reason = "part of an interaction"
-        found[term] = " × ".join(part.words for part in own), reason
+        words = [f"({p.words})" if len(own) > 1 and " " in p.words else p.words for p in own]
+        found[term] = " × ".join(words), reason
     return found

@@ -36,6 +36,7 @@ class Model(Generic[F]):
     check: Callable[..., F]
     coefficients: Callable[..., F]
     dfbeta: Callable[..., F]
+    effects: Callable[..., F]
     gof: Callable[..., F]
     metrics: Callable[..., F]
     patterns: Callable[..., F]

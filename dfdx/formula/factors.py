@@ -1,7 +1,7 @@
 """The value of a formula's factor on each pattern: numbers, or levels with their contrasts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -43,6 +43,12 @@ Factor: TypeAlias = Numeric | Categorical
 def is_level(typed: Any, level: Any) -> bool:
     """R's levels are all text, so its users write "2" for 2."""
     return bool(typed == level) or str(typed) == str(level)
+
+
+def on_rows(factor: Factor, rows: Array | slice) -> Factor:
+    if isinstance(factor, Categorical):
+        return replace(factor, codes=factor.codes[rows])
+    return replace(factor, columns={name: v[rows] for name, v in factor.columns.items()})
 
 
 def sum_offsets(factors: dict[str, Factor], names: Sequence[str]) -> Array | None:

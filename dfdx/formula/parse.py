@@ -53,6 +53,12 @@ class Formula:
         """The names of the terms, but for the intercept."""
         return [term.name for term in self.terms if term.factors]
 
+    def with_terms(self, terms: Sequence[Term]) -> "Formula":
+        """Only these terms of its factors, and no offset."""
+        expressions = {name: self.expressions[name] for term in terms for name in term.factors}
+        reads = _covariates(expressions)
+        return Formula(self.text, self.outcome, tuple(terms), expressions, (), reads, self.context)
+
     def to_data(self) -> dict[str, Any]:
         """Part of the file format of a saved model, which every later release must open."""
         return {

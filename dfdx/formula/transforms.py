@@ -151,7 +151,7 @@ def quantiles(x: Array, n: Array, shares: Array) -> Array:
     if (n == 1).all():
         return np.quantile(x, shares)
     order = np.argsort(x)
-    running = np.cumsum(n[order])
+    running = np.cumsum(n[order]).round(6)  # or rounding in weights would decide a tie
     rank = shares * max(running[-1] - 1, 0)
     below, above = (
         x[order[np.searchsorted(running[:-1], whole, side="right")]]

@@ -8,6 +8,7 @@ import scipy
 
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
+from dfdx.kernels.logit import expit
 
 
 class Estimates(NamedTuple):
@@ -52,6 +53,11 @@ def wald(estimate: Array, se: Array, df: Array, level: float) -> dict[Hashable, 
         "odds_ratio_low": np.exp(low),
         "odds_ratio_high": np.exp(high),
     }
+
+
+def probability_limits(log_odds: Array, se: Array, df: float, level: float) -> tuple[Array, Array]:
+    reach = critical_t(level, np.array([df])) * se
+    return expit(log_odds - reach), expit(log_odds + reach)
 
 
 def joint_wald(estimate: Array, covariance: Array, df: float, rank: int) -> tuple[float, float]:

@@ -23,6 +23,7 @@ TABLES = [
     ("augment", [F], {}),
     ("coefficients", [F], {}),
     ("coefficients", ["y ~ 1"], {}),
+    ("effects", [F], {}),
     ("dfbeta", [F], {}),
     ("sensitivity", [F], {"patterns": [0, 1]}),
     ("roc", ["y", ["p", "q"]], {}),

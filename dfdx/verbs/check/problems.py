@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dfdx.core.assessment import Assessment
+from dfdx.core.cohorts import cohorts_of
 from dfdx.errors import counted, listing
-from dfdx.formula.cohorts import Cohort
 from dfdx.formula.factors import Categorical, Factor
 from dfdx.frames.labels import labels
 from dfdx.glm.fit import null_vectors
@@ -62,15 +62,6 @@ def _separation(assessment: Assessment) -> Found:
             yield group, Problem("separation", name, subjects, detail)
 
 
-def _cohorts(assessment: Assessment) -> Iterator[tuple[Cohort, Groups, Array]]:
-    """Each with its groups, and their numbers among the fitted ones, or -1."""
-    fitted, every = assessment.fitted, assessment.counted.grouped.groups
-    number = np.full(len(every), -1)
-    number[fitted.members] = np.arange(len(fitted.members))
-    for cohort in fitted.cohorts:
-        yield cohort, Groups.of_sizes(every.sizes[cohort.members]), number[cohort.members]
-
-
 def _as_levels(name: str, factor: Factor, groups: Groups) -> tuple[Column, Array]:
     """The factor's levels, and the groups in which it has some: a number must be only 0 and 1."""
     if isinstance(factor, Categorical):
@@ -83,7 +74,7 @@ def _as_levels(name: str, factor: Factor, groups: Groups) -> tuple[Column, Array
 
 def _zero_cells(assessment: Assessment) -> Found:
     sums = assessment.counted.grouped.sums
-    for cohort, groups, number in _cohorts(assessment):
+    for cohort, groups, number in cohorts_of(assessment):
         n, events = sums["n"][cohort.rows], sums["events"][cohort.rows]
         has_both = (groups.sum(events) > 0) & (groups.sum(events) < groups.sum(n)) & (number >= 0)
         levels = {name: _as_levels(name, factor, groups) for name, factor in cohort.factors.items()}
@@ -116,7 +107,7 @@ def _aliased(assessment: Assessment) -> Found:
                 group,
                 Problem("aliased", names[column], np.nan, f"{names[column]} {cause}, {advice}"),
             )
-    for cohort, _, number in _cohorts(assessment):
+    for cohort, _, number in cohorts_of(assessment):
         for name, factor in cohort.factors.items():
             if isinstance(factor, Categorical) and len(factor.levels) == 1:
                 detail = (
