@@ -51,12 +51,32 @@ def sampled(scheme, rate, runs, drawn=1000, seed=0):
     return frame.with_columns(w=1 / chance).filter(rng.random(len(run)) < chance)
 
 
-def true_auc():
+def _population():
     eta = TRUTH["Intercept"] + np.hypot(TRUTH["a"], TRUTH["b"]) * ndtri(
         np.linspace(0, 1, 20_001)[1:-1]
     )
-    p = expit(eta)
+    return expit(eta)
+
+
+def true_auc():
+    p = _population()
     return p @ (np.cumsum(1 - p) - (1 - p) / 2) / p.sum() / (1 - p).sum()
+
+
+def score_misses(frame, **options):
+    """How often each interval of `metrics` misses, and the smooth curve's for a typical subject."""
+    table, p, found = dfdx.metrics(frame, "y", "p", **options), _population(), {}
+    for name, column, truth in (
+        ("AUC", "auc", true_auc()),
+        ("O/E", "oe_ratio", 1),
+        ("Brier score", "brier", np.mean(p * (1 - p))),
+        ("calibration intercept", "calibration_intercept", 0),
+        ("calibration slope", "calibration_slope", 1),
+    ):
+        found[name] = ((table[f"{column}_low"] > truth) | (table[f"{column}_high"] < truth)).mean()
+    slices = dfdx.reliability(frame, "y", "p", smooth=True, **options)
+    outside = ~slices["expected_rate"].is_between(slices["conf_low"], slices["conf_high"])
+    return found | {"smooth curve": slices["n"].filter(outside).sum() / slices["n"].sum()}
 
 
 def _rejects(table, column="p_value"):
@@ -74,15 +94,7 @@ def misses(frame, slow_runs=10**9, **options):
         found[f"`coefficients`, {term}"] = (
             (rows["conf_low"] > TRUTH[term]) | (rows["conf_high"] < TRUTH[term])
         ).mean()
-    table = dfdx.metrics(frame, "y", "p", **options)
-    found["AUC"] = ((table["auc_low"] > true_auc()) | (table["auc_high"] < true_auc())).mean()
-    for name, truth in (("intercept", 0), ("slope", 1)):
-        z = (table[f"calibration_{name}"] - truth) / table[f"calibration_{name}_se"]
-        found[f"calibration {name}"] = (
-            z.abs() > 2.05
-            if "cluster" in options and table["n_clusters"][0] < 50
-            else z.abs() > 1.96
-        ).mean()
+    found |= score_misses(frame, **options)
     for name, more in (
         ("10 bins", {"bins": 10}),
         ("default", {}),

@@ -19,6 +19,8 @@ def main() -> None:
         "sensitivity": model.sensitivity(max_refits=100).logdx.plot(),
         "roc": df.logdx.roc("y", "p").logdx.plot(),
         "reliability": df.logdx.reliability("y", "p").logdx.plot(),
+        "smooth": df.logdx.reliability("y", "p", smooth=True).logdx.plot(),
+        "metrics": df.logdx.metrics("y", "p", by="site").logdx.plot(),
         "scan": df.logdx.scan("y", "p").logdx.plot(),
     }
     folder = Path(__file__).parent / "img"

@@ -117,6 +117,7 @@ CALLS = [
     ("gof", ["y ~ k + g"], {}),
     ("metrics", ["y", "p"], {"by": "g"}),
     ("reliability", ["y", "p"], {}),
+    ("reliability", ["y", "p"], {"smooth": True, "cluster": ["g", "k"]}),
     ("roc", ["y ~ k"], {}),
     ("scan", ["y ~ k"], {"by": "h"}),
     ("scan", ["y", "p"], {}),

@@ -1,10 +1,26 @@
 """Independent sources of expected values."""
 
+import numpy as np
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from scipy.special import logit  # noqa: F401  (formulas find their functions here)
+from scipy.interpolate import CubicSpline
+from scipy.special import logit
 
 
 def glm(formula, data, **options):
     model = smf.glm(formula, data, family=sm.families.Binomial(), **options)
     return model.fit(model.fit(tol=1e-13).params)
+
+
+def natural_spline(p, knots):
+    """A basis from scipy's interpolating splines, carried on as lines beyond the knots."""
+    eta, basis = logit(np.asarray(p)), CubicSpline(knots, np.eye(4), bc_type="natural")
+    inside = eta.clip(knots[0], knots[-1])
+    return basis(inside) + basis(inside, 1) * (eta - inside)[:, None]
+
+
+def spline_fit(y, p):
+    knots = np.quantile(logit(p), [0.05, 0.35, 0.65, 0.95])
+    fit = sm.GLM(y, natural_spline(p, knots), sm.families.Binomial()).fit(tol=1e-12)
+    fit.knots = knots
+    return fit

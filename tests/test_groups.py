@@ -33,8 +33,8 @@ FITS = "patterns coefficients vif dfbeta check sensitivity augment predict".spli
 CALLS = [(verb, ["y", "p"], {}) for verb in SCORES] + [(verb, [F], {}) for verb in SCORES + FITS]
 CALLS += [("compare", [["y ~ x", F]], {}), ("augment", [F], {"unit": "row"})]
 CALLS += [("binned", [F], {"on": "k"}), ("coefficients", ["y ~ center(x) * h"], {})]
-CALLS += [("metrics", ["y", ["p", "q"]], {})]
 CALLS += [("effects", ["y ~ x * g + k"], {})]
+CALLS += [("metrics", ["y", ["p", "q"]], {}), ("reliability", ["y", "p"], {"smooth": True})]
 OPTIONS = [{}, {"trials": "size"}, {"freq": "size"}, {"offset": "o"}, {"method": "firth"}]
 
 

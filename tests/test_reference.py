@@ -189,3 +189,14 @@ def test_the_report_on_glow():
         assert (
             f"{flagged} were flagged: 4 for poor fit, 0 for influence and {high} for high" in text
         )
+
+
+def test_the_external_validation_of_adnex(kind):
+    """Van Calster et al., arXiv:2412.10288."""
+    data = pd.read_csv(ROOT / "data" / "adnex.txt", sep=None, engine="python")
+    row = run(kind, data, "metrics", "Outcome1", "pmalwo").iloc[0]
+    paper = {"auc": 0.911385, "average_precision": 0.895251, "oe_ratio": 1.228075}
+    paper |= {"calibration_intercept": 0.809578, "calibration_slope": 0.933824}
+    paper |= {"brier": 0.132565, "scaled_brier": 0.469289}
+    assert row[list(paper)].round(6).to_dict() == paper
+    assert row[["ici", "e90"]].round(4).tolist() == [0.0916, 0.2194]

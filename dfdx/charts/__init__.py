@@ -43,5 +43,5 @@ def draw(table: Tidy, kind: str | None = None, x: str = "fitted", points: int = 
         others = [name for name in others if name != on]
         keys = [] if prefix is not None else find_keys(table, shape, others)
     others = [name for name in others if name not in keys]
-    canvas = Canvas(table, keys, points, chart.colours_models, others, on, x, prefix)
+    canvas = Canvas(table, keys, points, chart.colours_models, others, on, x, prefix, chart.facets)
     return chart.kinds[kind](canvas)

@@ -37,13 +37,14 @@ class Canvas:
     on: Label  # of `binned`
     x: str  # what to plot patterns against
     prefix: str | None  # of `augment`
+    facets: bool = True
 
     def __post_init__(self) -> None:
         table, keys = self.table, self.keys
         self.has_models = self.colours_models and "model" in keys
         self.by = [name for name in keys if not (self.has_models and name == "model")]
         self.group, examples = number_rows([table.column(name) for name in self.by], len(table))
-        if len(examples) > limits.FACETS:
+        if self.facets and len(examples) > limits.FACETS:
             raise DfdxError(
                 f"{listing(self.by)} makes {len(examples):,} groups, past the limit of "
                 f"{limits.FACETS} panels in a chart. Filter the table first."

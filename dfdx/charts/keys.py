@@ -50,6 +50,8 @@ def _clashes(table: Tidy, shape: Shape, keys: Sequence[Label]) -> int:
     own = [name for name in shape.key.split() if name in table.names]
     codes, examples = number_rows([table.column(name) for name in [*keys, *own]], len(table))
     directions = [d for d in _CURVES.get(shape.key, []) if {*d} <= {*table.names}]
+    if "conf_low" in table.names:  # a smooth curve may fall
+        directions = directions[:1]
     if not directions:
         return len(table) - len(examples)
     order = np.argsort(codes, kind="stable")

@@ -21,6 +21,7 @@ class Chart(NamedTuple):
     reads: str  # the columns that it cannot do without
     kinds: Mapping[str, Callable[..., Any]]  # each draws on a canvas; the first is the default
     colours_models: bool = False
+    facets: bool = True  # whether each group gets a panel
 
 
 class Shape(NamedTuple):

@@ -16,13 +16,13 @@ from dfdx.glm.design import Design
 from dfdx.glm.fit import Fit
 from dfdx.glm.newton import Counts, State
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.logit import Binomial
+from dfdx.kernels.logit import Binomial, expit
 
 STACK_VALUES = 1 << 19
 _MOST_PADDING = 1.25
 _MOST_STEPS = 16
 _LONGEST_MOVE = 10.0
-_SETTLED = 1e-9  # in log-odds. Under separation, every step moves some pattern by at least 1.
+SETTLED = 1e-9  # in log-odds. Under separation, every step moves some pattern by at least 1.
 _MOST_INFLATION = 1e5  # of a coefficient's variance by the other columns
 _LEAST_SPREAD = 1e-8  # of a column, as a share of its size
 
@@ -45,6 +45,9 @@ class StackedBlock(Block):
 
     def quadratic(self, matrix: Array) -> Array:
         return np.einsum("gij,gij->gj", matrix @ self.dense, self.dense)
+
+    def only(self, members: Array) -> "StackedBlock":
+        return StackedBlock(self.dense[members], self.dense_at)
 
 
 @dataclass
@@ -80,26 +83,37 @@ class StackedBasis(Basis):
 def stacks(design: Design, sizes: Array) -> Iterator[Array]:
     """Sets of groups of like size that fit the cache together. Large groups are in none."""
     plain = [(entry.column, entry.shifts) for entry in design.entries]
-    if not design.width or plain != [(column, ()) for column in range(design.width)]:
-        return
-    capacity = STACK_VALUES // max(design.width, 8)
+    if design.width and plain == [(column, ()) for column in range(design.width)]:
+        yield from alike(sizes, design.width)
+
+
+def alike(sizes: Array, width: int, large: bool = False) -> Iterator[Array]:
+    """The same for so many plain columns. With `large`, each large group is a set of its own."""
+    capacity = STACK_VALUES // max(width, 8)
     order = np.argsort(sizes, kind="stable")
     rising, first = sizes[order], 0
     while first < len(order) and (longest := int(rising[first] * _MOST_PADDING) + 4) <= capacity:
         end = min(int(np.searchsorted(rising, longest, side="right")), first + capacity // longest)
         yield order[first:end]
         first = end
+    if large:
+        yield from order[first:, None]
+
+
+def padded(counts: Counts, starts: Array, sizes: Array) -> tuple[Array, Counts]:
+    """The patterns of these groups, a row for each, and their counts."""
+    places = np.arange(sizes.max())
+    real = places < sizes[:, None]
+    rows = starts[:, None] + places * real
+    counts = counts[rows]
+    return rows, Counts(counts.n * real, counts.events * real, counts.offset)
 
 
 def fit_stack(
     design: Design, counts: Counts, starts: Array, sizes: Array
 ) -> tuple[Array, Array, Fit | None]:
     """Which of these groups have a plain fit, their padded patterns, and that fit."""
-    places = np.arange(sizes.max())
-    real = places < sizes[:, None]
-    rows = starts[:, None] + places * real
-    counts = counts[rows]
-    counts = Counts(counts.n * real, counts.events * real, counts.offset)
+    rows, counts = padded(counts, starts, sizes)
     # Centring on one of the group's own rows makes a constant column exactly zero.
     centre = design.take(starts + sizes // 2).block(slice(0, len(sizes))).dense.T
     centre = centre * (design.intercept is not None) * (np.arange(design.width) != design.intercept)
@@ -117,53 +131,71 @@ def fit_stack(
 
 
 def _newton(basis: StackedBasis, counts: Counts) -> tuple[State, Array]:
-    """Plain steps. The likelihood is concave, so where they settle they are at its maximum."""
-    block, (groups, width) = basis.block(slice(None)), basis.centre.shape
-    beta = np.zeros((groups, width))
+    beta = np.zeros(basis.centre.shape)
     eta = np.zeros(counts.n.shape) if counts.offset is None else counts.offset.copy()
     if (ones := basis.design.intercept) is not None:
-        n, events = counts.n.sum(axis=1), counts.events.sum(axis=1)
-        expected = 0.5 * n if counts.offset is None else -Binomial(eta, counts.n, 0 * eta).residual
-        expected = expected.reshape(groups, -1).sum(axis=1)
-        beta[:, ones] = np.log((events + 0.5) / (expected + 0.5))
-        beta[:, ones] -= np.log((n - events + 0.5) / (n - expected + 0.5))
+        beta[:, ones] = first_shift(counts)
         eta += beta[:, ones, None]
-    final = State(beta.copy(), eta.copy(), 0.0, beta.copy(), np.zeros((groups, width, width)))
-    settled, live = np.zeros(groups, bool), np.arange(groups)
+    return climb(basis.block(slice(None)), counts, beta, eta)
+
+
+def first_shift(counts: Counts) -> Array:
+    """A guess at each group's intercept: the log of its observed odds over the expected ones."""
+    n, events = counts.n.sum(axis=1), counts.events.sum(axis=1)
+    expected = 0.5 * n if counts.offset is None else (counts.n * expit(counts.offset)).sum(axis=1)
+    return np.log((events + 0.5) / (expected + 0.5) * (n - expected + 0.5) / (n - events + 0.5))
+
+
+def climb(
+    block: Any, counts: Counts, beta: Array, eta: Array, tolerance: float = SETTLED
+) -> tuple[State, Array]:
+    """Plain steps from `beta`, whose log-odds `eta` may be one row for all the groups, and which
+    groups settled. The likelihood is concave, so those are at its maximum.
+    """
+    final: State | None = None
+    settled, live = np.zeros(len(beta), bool), np.arange(len(beta))
     for steps in range(1, _MOST_STEPS + 1):
         terms = Binomial(eta, counts.n, counts.events)
         score, information = block.totals(terms.residual), block.gram(terms.variance)
-        step = _solve(information, score[..., None])[..., 0]
+        step = solve_all(information, score[..., None])[..., 0]
         move = block.times(step)
         reach = np.maximum(move.max(axis=1), -move.min(axis=1))
-        if not (reach < _LONGEST_MOVE).all():
+        if not reach.max() < _LONGEST_MOVE:
             share = np.minimum(_LONGEST_MOVE / reach, 1)[:, None]
             step, move = step * share, move * share
-        beta += step
-        eta += move
-        done = reach < _SETTLED
+        beta, eta, done = beta + step, np.add(eta, move, out=move), reach < tolerance
         # Setting finished groups aside costs a copy, so it waits until they are many.
-        if 3 * done.sum() > len(live) or steps == _MOST_STEPS:
-            at = live[done]
-            settled[at], final.information[at] = True, information[done]
-            final.beta[at], final.eta[at], final.score[at] = beta[done], eta[done], score[done]
+        if 3 * np.count_nonzero(done) > len(live) or steps == _MOST_STEPS:
+            if final is None:
+                final = State(beta, eta, 0.0, score, information)
+            else:
+                final.beta[live], final.eta[live] = beta, eta
+                final.score[live], final.information[live] = score, information
+            settled[live] = done
             if done.all():
                 break
             live, beta, eta, counts = live[~done], beta[~done], eta[~done], counts[~done]
-            block = StackedBlock(block.dense[~done], block.dense_at)
+            block = block.only(~done)
+    assert final is not None
     return final, settled
 
 
-def _solve(information: Array, right: Array) -> Array:
+def solve_all(information: Array, right: Array) -> Array:
     """A trace of damping keeps one singular matrix from failing them all."""
-    scale = np.einsum("gii->gi", information)[..., None] ** -0.5
+    scale = information.diagonal(0, 1, 2)[..., None] ** -0.5
     scale[~np.isfinite(scale)] = 0
-    unit = np.nan_to_num(information * scale * scale.mT) + 1e-13 * np.eye(right.shape[1])
+    if right.shape[1] == 1:
+        return scale * scale * right
+    unit = information * scale * scale.mT
+    unit[~np.isfinite(unit)] = 0
+    np.einsum("gii->gi", unit)[:] += 1e-13
     return scale * np.linalg.solve(unit, scale * right)
 
 
 def _is_well_conditioned(information: Array, centre: Array, intercept: int | None) -> Array:
     squares = np.einsum("gii->gi", information)
-    inflation = squares * np.einsum("gii->gi", _solve(information, np.eye(centre.shape[1])[None]))
+    inflation = squares * np.einsum(
+        "gii->gi", solve_all(information, np.eye(centre.shape[1])[None])
+    )
     least = 0 if intercept is None else (_LEAST_SPREAD * centre) ** 2 * squares[:, [intercept]]
     return ((squares > least) & (inflation > 0) & (inflation < _MOST_INFLATION)).all(axis=1)

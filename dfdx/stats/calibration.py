@@ -7,23 +7,45 @@ import numpy as np
 
 from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.groups import Groups, Window
-from dfdx.kernels.logit import expit, logit
+from dfdx.kernels.logit import Binomial, expit, logit
 from dfdx.stats.isotonic import isotonic_steps
 from dfdx.stats.scores import Scores
-from dfdx.stats.variance import Variance
 
 
-def accuracy(scores: Scores, bins: int) -> dict[Hashable, Array]:
-    """Includes the CORP decomposition of the Brier score (Dimitriadis, Gneiting, Jordan 2021)."""
+class LogOdds(NamedTuple):
+    groups: Groups
+    eta: Array
+    n: Array
+    events: Array
+    p: Array
+    cells: Array | None = None  # if pooled: the first score that each stands for, and the last
+
+
+class Lines(NamedTuple):
+    """For each group. NaN where there is no finite fit."""
+
+    intercept: Array  # with the slope held at 1
+    intercept_se: Array
+    joint_intercept: Array  # the one that goes with the slope
+    slope: Array
+    slope_se: Array
+    centre: Array  # the log-odds at which the line's height is uncorrelated with its slope
+
+
+def accuracy(scores: Scores, odds: LogOdds, bins: int) -> dict[Hashable, Array]:
+    """Includes the CORP decomposition of the Brier score (Dimitriadis, Gneiting, Jordan 2021).
+
+    `odds` are those of the scores strictly between 0 and 1.
+    """
 
     def work(window: Window) -> list[Array]:
-        p, events, others = scores.within(window)
-        # An outcome that did not occur adds log(1), so that 0 log(0) is 0.
-        loglik = window.dot(events, np.log(p + (events == 0)))
-        loglik += window.dot(others, np.log1p(-p * (others > 0)))
-        return [window.dot(events, (1 - p) ** 2) + window.dot(others, p * p), loglik]
+        eta, n, events, p = (values[window.at] for values in odds[1:5])
+        squares = window.dot(events, (1 - p) ** 2) + window.dot(n - events, p * p)
+        return [squares, window.sum(Binomial(eta, n, events).logliks())]
 
-    squared_error, loglik = scores.groups.totals(work)
+    squared_error, loglik = odds.groups.totals(work)
+    squared_error += scores.impossible
+    loglik[scores.impossible > 0] = -np.inf
     starts = scores.quantile_starts(bins)
     binned, totals = scores.groups.among(starts), scores.totals(starts)
     n, observed, expected = binned.sum(totals)
@@ -36,6 +58,7 @@ def accuracy(scores: Scores, bins: int) -> dict[Hashable, Array]:
         "expected": expected,
         "oe_ratio": observed / expected,
         "brier": brier,
+        "scaled_brier": np.where(uncertainty > 1e-14, 1 - brier / uncertainty, np.nan),
         "log_loss": abs(loglik) / n,
         "miscalibration": np.maximum(brier - recalibrated, 0),
         "discrimination": np.maximum(uncertainty - recalibrated, 0),
@@ -56,51 +79,29 @@ def tjur(scores: Scores) -> Array:
 
 def with_log_odds(scores: Scores) -> Scores:
     """Those strictly between 0 and 1. A group in which the impossible happened has none."""
-    groups, first, last = scores.groups, scores.groups.starts, scores.groups.lasts
-    at_zero, at_one = scores.p[first] == 0, scores.p[last] == 1
-    if not (at_zero.any() or at_one.any()):
+    return inner_scores(scores, scores.impossible == 0)
+
+
+def inner_scores(scores: Scores, kept: Array | bool = True) -> Scores:
+    """Those strictly between 0 and 1, of the groups that are `kept`."""
+    groups = scores.groups
+    if not groups.height or not scores.certain.any():
         return scores
-    impossible = (at_zero & (scores.events[first] > 0)) | (at_one & (scores.others[last] > 0))
-    inner = Groups.of_sizes((groups.sizes - at_zero - at_one) * ~impossible)
-    start = first + at_zero
+    at_zero, at_one = scores.certain.sum(axis=0) > 0
+    inner = Groups.of_sizes((groups.sizes - at_zero - at_one) * kept)
+    start = groups.starts + at_zero
     items: Array | slice = slice(start[0], start[0] + inner.height)
     if len(groups) > 1:
         items = inner.places() + inner.repeat(start)
-    return scores.at(items, inner, scores.subjects)
-
-
-def line_errors(
-    scores: Scores, variance: Variance, shift: Array, intercept: Array, slope: Array
-) -> list[Array]:
-    """The sandwich standard errors of the calibration intercept (`shift`) and of the slope."""
-    groups, inner = scores.groups, (scores.p > 0) & (scores.p < 1)
-    eta, errors = np.where(inner, logit(scores.p), 0), []
-    fits = (
-        eta + groups.broadcast(shift),
-        groups.broadcast(intercept) + groups.broadcast(slope) * eta,
-    )
-    for fitted, column in zip(fits, (inner * 1.0, eta), strict=True):
-        p = expit(fitted)
-        information = (scores.events + scores.others) * inner * p * (1 - p)
-        if column is eta:  # net of the intercept
-            column = inner * (
-                eta - groups.broadcast(groups.dot(information, eta) / groups.sum(information))
-            )
-        noise = variance.of_residuals(p, column[None])[:, 0, 0]
-        errors.append(np.sqrt(noise) / groups.dot(information, column**2))
-    return errors
-
-
-class LogOdds(NamedTuple):
-    groups: Groups
-    eta: Array
-    n: Array
-    events: Array
+    lost = scores.certain.sum(axis=(0, 1))
+    if scores.squares is not None:
+        lost *= scores.subjects / groups.sum(scores.events + scores.others)
+    return scores.at(items, inner, (scores.subjects - lost) * kept)
 
 
 def log_odds(scores: Scores) -> LogOdds:
     events = scores.events.astype(float, copy=False)
-    return LogOdds(scores.groups, logit(scores.p), events + scores.others, events)
+    return LogOdds(scores.groups, logit(scores.p), events + scores.others, events, scores.p)
 
 
 def pooled_log_odds(scores: Scores, width: Array) -> LogOdds:
@@ -123,10 +124,12 @@ def pooled_log_odds(scores: Scores, width: Array) -> LogOdds:
         place, n = np.transpose(nodes, (1, 2, 0))  # a row for each cell, and a column for each node
         group = window.members.start + window.among(starts).index[:, None]
         eta = (cell[starts, None] + place) * width[group]
-        return np.array(np.broadcast_arrays(group, eta, n, n * [1, 1, 0, 0]))[:, n > 0]
+        ends = window.at.start + np.array([starts, np.append(starts[1:], len(p)) - 1])[..., None]
+        return np.array(np.broadcast_arrays(group, eta, n, n * [1, 1, 0, 0], *ends))[:, n > 0]
 
-    group, eta, n, events = np.concatenate(in_threads(work, scores.groups.windows()), axis=1)
-    return LogOdds(Groups(np.searchsorted(group, np.arange(len(width) + 1))), eta, n, events)
+    group, eta, n, events, *ends = np.concatenate(in_threads(work, scores.groups.windows()), axis=1)
+    groups = Groups(np.searchsorted(group, np.arange(len(width) + 1)))
+    return LogOdds(groups, eta, n, events, expit(eta), np.array(ends, int))
 
 
 def _two_nodes(total: Array, *powers: Array) -> list[tuple[Array, Array]]:

@@ -28,15 +28,38 @@ class Ranking:
             self._before[window.at.start] = self.totals[:, window.members].copy()
             self.totals[:, window.members] += part
 
-    def within(self, window: Window, events: Array, others: Array) -> tuple[Array, Array, Array]:
-        """The placements of events and of non-events there, and each group's KS distance."""
-        share, other_share = window.of_groups(1 / np.maximum(self.totals, 1e-300))
+    def below(self, window: Window, events: Array, others: Array) -> tuple[Array, Array]:
+        """The events and the non-events of its group up to each score there, and at it."""
         before, others_before = window.broadcast(self._before[window.at.start])
-        events_to = (window.cumsum(events) + before) * share
-        others_to = (window.cumsum(others) + others_before) * other_share
-        of_event = others_to - others * (other_share / 2)
-        of_other = 1 - events_to + events * (share / 2)
-        return of_event, of_other, window.max(np.abs(others_to - events_to))
+        if not self.scores.is_single:
+            return window.cumsum(events) + before, window.cumsum(others) + others_before
+        # Whole numbers add up three times as fast, and the subjects need no adding up.
+        running = np.cumsum(self.scores.events[window.at], dtype=np.int32)
+        starts = window.starts.clip(0, len(running) - 1)
+        own = running - window.broadcast(running[starts] - events[starts])
+        subjects = np.arange(1.0, len(own) + 1) - window.broadcast(window.starts)
+        return own + before, subjects - own + others_before
+
+    def within(self, window: Window, events: Array, others: Array) -> tuple[Array, ...]:
+        """The placements of events and of non-events there, and each group's KS distance and part
+        of the average precision.
+        """
+        totals = window.of_groups(self.totals)
+        share, other_share = window.of_groups(1 / np.maximum(self.totals, 1e-300))
+        events_to, others_to = self.below(window, events, others)
+        hits = totals[0] - events_to
+        hits += events
+        calls = totals[1] - others_to
+        calls += others
+        calls += hits
+        precision = window.dot(events, np.divide(hits, calls.clip(1e-300, out=calls), out=calls))
+        hits -= events / 2
+        of_other = np.multiply(hits, share, out=hits)
+        of_event = others_to - others / 2
+        of_event *= other_share
+        gap = np.multiply(others_to, other_share, out=others_to)
+        gap -= np.multiply(events_to, share, out=events_to)
+        return of_event, of_other, window.max(np.abs(gap, out=gap)), precision
 
     def influences(self, auc: Array) -> Array:
         """What an event at each score, and a non-event, adds to the error of the AUC."""
@@ -50,16 +73,19 @@ class Ranking:
 
 
 def discrimination(scores: Scores, variance: Variance, level: float) -> dict[Hashable, Array]:
-    """The AUC with the variance of DeLong, DeLong and Clarke-Pearson (1988), and KS."""
+    """The AUC with the variance of DeLong, DeLong and Clarke-Pearson (1988), KS, and the
+    average precision: the mean over events of the precision at their own score.
+    """
     ranking, gaps = Ranking(scores), []
 
     def work(window: Window) -> list[Array]:
         _, events, others = scores.within(window)
-        of_event, of_other, gap = ranking.within(window, events, others)
+        of_event, of_other, gap, precision = ranking.within(window, events, others)
         gaps.append((window.members, gap))
         squares = (events, others) if scores.squares is None else scores.squares[:, window.at]
         return [
             window.dot(events, of_event),
+            precision,
             *_power_sums(window, squares[0], of_event),
             *_power_sums(window, squares[1], of_other),
         ]
@@ -69,7 +95,7 @@ def discrimination(scores: Scores, variance: Variance, level: float) -> dict[Has
         ks[members] = np.maximum(ks[members], gap)
     has_both = np.where(totals.all(axis=0), 1, np.nan)
     auc = np.minimum(found[0] / totals[0], 1) * has_both
-    zeroth, first, second = found[1:].reshape(2, 3, -1).swapaxes(0, 1)
+    zeroth, first, second = found[2:].reshape(2, 3, -1).swapaxes(0, 1)
     spare = totals**2 - zeroth  # m (m - 1) without weights
     deviations = second - 2 * auc * first + auc**2 * zeroth
     deviations[deviations < 1e-14 * zeroth] = 0
@@ -82,7 +108,15 @@ def discrimination(scores: Scores, variance: Variance, level: float) -> dict[Has
         estimated, reach = clustered, critical_t(level, variance.df)
     low, high = auc_interval(auc, estimated, effective, reach)
     se = np.sqrt(estimated)
-    return {"auc": auc, "auc_se": se, "auc_low": low, "auc_high": high, "ks": ks * has_both}
+    return {
+        "auc": auc,
+        "auc_se": se,
+        "auc_low": low,
+        "auc_high": high,
+        "gini": 2 * auc - 1,
+        "ks": ks * has_both,
+        "average_precision": np.minimum(found[1] / totals[0], 1),
+    }
 
 
 def auc_interval(auc: Array, estimated: Array, counts: Array, reach: Array) -> Array:

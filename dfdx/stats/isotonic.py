@@ -12,12 +12,18 @@ def isotonic_steps(scores: Scores) -> tuple[Array, Array, Array]:
     """The first score, the size and the events of each step."""
 
     def work(window: Window) -> Array:
-        _, events, others = scores.within(window)
-        size = events + others
         # A step can begin only where the rate rises.
-        rate = events / size
-        rises = window.runs(rate[1:] > rate[:-1])
-        runs = _joined(rises + window.at.start, size, events, rises)
+        if scores.is_single:
+            rate = scores.events[window.at]
+            rises = window.runs(rate[1:] > rate[:-1])
+            ends = np.append(rises[1:], len(rate))
+            events = np.diff(np.cumsum(rate, dtype=np.int32)[ends - 1], prepend=0)
+            runs = np.array([rises + window.at.start, ends - rises, events], float)
+        else:
+            _, events, others = scores.within(window)
+            rate = events / (size := events + others)
+            rises = window.runs(rate[1:] > rate[:-1])
+            runs = _joined(rises + window.at.start, size, events, rises)
         return _pool(window.among(rises), *runs)
 
     # Pooling within windows first changes nothing: violators may be pooled in any order.

@@ -12,6 +12,7 @@ from dfdx.kernels.quantiles import Quantiles
 from dfdx.stats.sampling import cell_weights
 
 _WEIGHT_BINS = 10
+CERTAIN = np.array([[0.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,22 @@ class Scores:
         groups, items = self.groups.only(members)
         return self.at(items, groups, self.subjects[members])
 
+    @memo
+    def is_single(self) -> bool:
+        """Whether each score is that of one subject, with no weight."""
+        return self.squares is None and self.groups.height == self.subjects.sum()
+
+    @memo
+    def certain(self) -> Array:
+        """The events and the non-events of each group, each at p = 0 and at p = 1."""
+        ends = np.array([self.groups.starts, self.groups.lasts]).clip(0, len(self.p) - 1)
+        return np.array([self.events[ends], self.others[ends]], float) * (self.p[ends] == CERTAIN)
+
+    @property
+    def impossible(self) -> Array:
+        """Events at p = 0 and non-events at p = 1."""
+        return self.certain[0, 0] + self.certain[1, 1]
+
     def within(self, window: Window) -> tuple[Array, Array, Array]:
         """The probabilities, events and non-events there, as floats."""
         events, others = (
@@ -54,9 +71,9 @@ class Scores:
 
     def quantile_starts(self, bins: int | Array) -> Array:
         """Where each quantile bin begins."""
-        mass, starts = self.events + self.others, self.groups.starts
+        mass, starts = None if self.is_single else self.events + self.others, self.groups.starts
         after_cuts = Quantiles(bins).positions(mass, starts, self.subjects) + 1
-        found = np.sort(np.concatenate([starts, after_cuts[after_cuts < len(mass)]]))
+        found = np.sort(np.concatenate([starts, after_cuts[after_cuts < len(self.p)]]))
         return found[np.diff(found, prepend=-1) > 0]
 
     @memo

@@ -7,19 +7,24 @@ from typing import Unpack
 import numpy as np
 
 from dfdx import limits
+from dfdx.charts import performance
 from dfdx.core.assessment import Assessment
-from dfdx.core.counted import Needs
+from dfdx.core.counted import Needs, named
 from dfdx.core.options import Options, require_count, require_level
-from dfdx.core.recalibration import calibration_lines
+from dfdx.core.recalibration import recalibrate
 from dfdx.core.request import Request
+from dfdx.core.smooth import calibration_gaps
 from dfdx.core.table import Plan, Result, Shape, typed
 from dfdx.core.verb import verb
+from dfdx.errors import counted, warn
 from dfdx.frames.source import Table
 from dfdx.glm.design import Design
 from dfdx.glm.fits import fit_groups
-from dfdx.stats.calibration import accuracy, line_errors, tjur, with_log_odds
+from dfdx.kernels.arrays import Array
+from dfdx.stats.calibration import Lines, accuracy, tjur
 from dfdx.stats.discrimination import discrimination
 from dfdx.stats.inference import pseudo_r_squared, saturated_loglik
+from dfdx.stats.score_intervals import intervals
 
 _SHARED = typed("int", "n observed") | typed(
     "float", "expected oe_ratio auc auc_se auc_low auc_high"
@@ -27,11 +32,15 @@ _SHARED = typed("int", "n observed") | typed(
 _SHARED |= typed("float", "ks brier log_loss miscalibration discrimination uncertainty ece")
 _OF_SCORES = typed("float", "calibration_intercept calibration_intercept_se")
 _OF_SCORES |= typed("float", "calibration_slope calibration_slope_se")
+_OF_SCORES |= typed("float", "calibration_intercept_low calibration_intercept_high")
+_OF_SCORES |= typed("float", "calibration_slope_low calibration_slope_high joint_intercept")
+_OF_SCORES |= typed("float", "oe_ratio_low oe_ratio_high") | typed("int", "n_impossible")
 _OF_FIT = typed("int", "n_patterns n_parameters")
 _OF_FIT |= typed("float", "loglik aic bic mcfadden nagelkerke tjur")
+_LAST = typed("float", "brier_low brier_high scaled_brier gini average_precision ici e90")
 
 
-@verb(Shape(_SHARED | _OF_SCORES | _OF_FIT))
+@verb(Shape(_SHARED | _OF_SCORES | _OF_FIT | _LAST, chart=performance.METRICS))
 def metrics(
     request: Request,
     *,
@@ -46,17 +55,21 @@ def metrics(
 
     Args:
         bins: Quantile bins for `ece`, the mean absolute gap between observed and expected rates.
-        level: The confidence level of the interval for the AUC.
+        level: The confidence level of the intervals.
         ranks_only: Whether p is any number, or an ordered category, that rises with risk.
             Columns that need probabilities are then null.
 
     Returns:
         A row for each group and model: `n`, `observed`, `expected`, `oe_ratio`, `auc`, `auc_se`,
             `auc_low`, `auc_high`, `ks`, `brier`, `log_loss`, `miscalibration`, `discrimination`,
-            `uncertainty`, `ece`. For probabilities also `calibration_intercept`,
-            `calibration_intercept_se`, `calibration_slope`, `calibration_slope_se`. For a
-            formula also `n_patterns`, `n_parameters`, `loglik`, `aic`, `bic`, `mcfadden`,
-            `nagelkerke`, `tjur`.
+            `uncertainty`, `ece`, `brier_low`, `brier_high`, `scaled_brier`, `gini`,
+            `average_precision`, `ici`, `e90`. For probabilities also `calibration_intercept`,
+            `calibration_intercept_se`, `calibration_intercept_low`, `calibration_intercept_high`,
+            `calibration_slope`, `calibration_slope_se`, `calibration_slope_low`,
+            `calibration_slope_high`, `joint_intercept`, `oe_ratio_low`, `oe_ratio_high`,
+            `n_impossible`. For a formula also `n_patterns`, `n_parameters`, `loglik`, `aic`,
+            `bic`, `mcfadden`, `nagelkerke`, `tjur`; its figures are apparent ones, which
+            `validate` corrects.
 
     Examples:
         >>> import dfdx
@@ -70,18 +83,16 @@ def metrics(
 
     def compute(assessment: Assessment) -> Result:
         scores, variance = assessment.scores, assessment.score_variance
-        if assessment.formula:
-            more = accuracy(scores, bins) | _of_fit(assessment)
-        elif ranks_only:
+        if ranks_only and not assessment.formula:
             more = _of_ranks(assessment)
         else:
-            more = accuracy(scores, bins) | _of_scores(assessment)
+            more = _of_probabilities(assessment, bins, level)
         more["n_drawn"] = scores.subjects
         if variance.clusters is not None:
             more["n_clusters"] = variance.clusters.groups.sizes
         return Result(more | discrimination(scores, variance, level))
 
-    columns = _SHARED | (_OF_FIT if request.formulas else _OF_SCORES)
+    columns = _SHARED | (_OF_FIT if request.formulas else _OF_SCORES) | _LAST
     columns |= {"n_clusters": "int"} if request.cluster else {}
     return Plan(columns, compute, Needs(patterns=bool(request.formulas)))
 
@@ -89,19 +100,43 @@ def metrics(
 def _of_ranks(assessment: Assessment) -> Table:
     scores = assessment.scores
     events, others = scores.groups.sum(scores.events), scores.groups.sum(scores.others)
-    nulls: Table = {name: np.full(len(events), np.nan) for name in _SHARED | _OF_SCORES}
+    nulls: Table = {name: np.full(len(events), np.nan) for name in _SHARED | _OF_SCORES | _LAST}
     return nulls | {"n": events + others, "observed": events}
 
 
-def _of_scores(assessment: Assessment) -> Table:
-    lines = calibration_lines(with_log_odds(assessment.scores))
-    if not (variance := assessment.score_variance).is_binomial:
-        shift, slope = line_errors(
-            assessment.scores, variance, lines.intercept, lines.joint_intercept, lines.slope
+def _of_probabilities(assessment: Assessment, bins: int, level: float) -> Table:
+    scores, variance = assessment.scores, assessment.score_variance
+    fitted = recalibrate(scores)
+    table = accuracy(scores, fitted.odds, bins) | calibration_gaps(scores, fitted)
+    if assessment.formula:
+        table |= intervals(scores, fitted.odds, variance, table, None, level)
+        return table | _of_fit(assessment)
+    lines, impossible = fitted.lines, _count_impossible(assessment)
+    if impossible.any():
+        lines = Lines(*np.where(impossible > 0, np.nan, lines))
+    table |= intervals(scores, fitted.odds, variance, table, lines, level)
+    return table | {"joint_intercept": lines.joint_intercept, "n_impossible": impossible}
+
+
+def _count_impossible(assessment: Assessment) -> Array:
+    """As drawn, whatever their weights."""
+    found, read = assessment.scores.impossible, assessment.counted
+    if not found.any():
+        return found
+    if assessment.scores.squares is not None:
+        p, sums = assessment.p, assessment.grouped.sums
+        wrong = (p == 0) * sums["events"] + (p == 1) * (sums["n"] - sums["events"])
+        found = assessment.grouped.groups.sum(wrong)
+    if read.is_first_warning(("impossible", assessment.model)):
+        by = read.request.by
+        where = f", in {named(assessment.keys, by, np.flatnonzero(found))}" if by else ""
+        warn(
+            f"{assessment.model!r} called {counted(found.sum(), 'outcome')} impossible{where}: an "
+            "event at p = 0, or a non-event at p = 1. So `log_loss` is infinite, and the "
+            "calibration intercept and slope are null. Clip the scores, or recalibrate them by "
+            "fitting a formula such as 'y ~ logit(p)'."
         )
-        lines = lines._replace(intercept_se=shift, slope_se=slope)
-    names = ["intercept", "intercept_se", "slope", "slope_se"]
-    return {f"calibration_{name}": getattr(lines, name) for name in names}
+    return found
 
 
 def _of_fit(assessment: Assessment) -> Table:

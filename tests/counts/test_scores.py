@@ -7,14 +7,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dfdx.core import flags, recalibration
+from dfdx.counts.grouped import Grouped
 from dfdx.counts.points import sorting
 from dfdx.counts.scores import given_scores
+from dfdx.counts.tally import Tally
 from dfdx.kernels.groups import Groups
 from tests.helpers import close, expit, quietly, run, same_table, simulate
 from tests.switches import blocks_of
 
 CHANCES = [-0.0, 0.0, 5e-324, 0.25, np.nextafter(0.25, 1), 0.5, 1 - 1e-16, 1.0]
 SUBJECTS = st.lists(st.tuples(st.sampled_from(CHANCES), st.booleans()), min_size=1, max_size=12)
+
+
+def scores_of(sizes, p, sums):
+    grouped = Grouped(Tally(None, sums), [], Groups.of_sizes(sizes), slice(None))
+    return given_scores(grouped, p, placed=False)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2000), st.floats(allow_nan=False)), min_size=1), SUBJECTS)
@@ -31,7 +38,7 @@ def test_counts_at_each_score(subjects, copies, block):
     rows = pd.DataFrame([(g, *s) for g, each in enumerate(subjects) for s in each], None, [*"gpy"])
     sums = {"n": np.full(len(rows), 1.0 * copies), "events": copies * rows.y.to_numpy(float)}
     with blocks_of(block):
-        scores = given_scores(Groups.of_sizes(list(map(len, subjects))), rows.p.to_numpy(), sums)
+        scores = scores_of(list(map(len, subjects)), rows.p.to_numpy(), sums)
     truth = rows.groupby(["g", "p"]).y.agg(["sum", "size"])
     assert list(zip(scores.groups.index, scores.p, strict=True)) == list(truth.index)
     close([scores.events, scores.events + scores.others], copies * truth.T)
@@ -39,9 +46,7 @@ def test_counts_at_each_score(subjects, copies, block):
 
 def test_large_groups_are_sorted_on_threads():
     p = np.random.default_rng(0).random(11_000)
-    scores = given_scores(
-        Groups.of_sizes([9000, 2000]), p, {"n": np.ones(11_000), "events": p > 0.5}
-    )
+    scores = scores_of([9000, 2000], p, {"n": np.ones(11_000), "events": p > 0.5})
     assert list(scores.p) == sorted(p[:9000]) + sorted(p[9000:])
     close(scores.events, scores.p > 0.5)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dfdx.core.assessment import Assessment
-from dfdx.core.recalibration import calibration_lines
+from dfdx.core.recalibration import recalibrate
 from dfdx.glm.design import Design
 from dfdx.glm.fits import fit_groups
 from dfdx.glm.newton import Counts
@@ -77,7 +77,7 @@ def of_scores(assessment: Assessment, bins: int, in_sample: bool) -> dict[str, T
 
 def _recalibration(scores: Scores) -> Test:
     """The likelihood-ratio test of intercept 0 and slope 1 (Cox 1958)."""
-    groups, gain = scores.groups, calibration_lines(scores).gain
+    groups, gain = scores.groups, recalibrate(scores, spline=False).gain
     if len(lacking := np.flatnonzero(scores.alternations < 2)):
         # Without a finite line, the limit of the fit gives each score its own event rate.
         own = scores.only(lacking)
