@@ -8,6 +8,7 @@ from dfdx import accessor, datasets
 from dfdx.core.model import Model, load
 from dfdx.errors import DfdxError, DfdxWarning
 from dfdx.reporting.document import Report
+from dfdx.verbs.anova import anova as anova
 from dfdx.verbs.augment import augment as augment
 from dfdx.verbs.binned import binned as binned
 from dfdx.verbs.check import check as check

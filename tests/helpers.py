@@ -113,6 +113,7 @@ CALLS = [
     ("check", ["y ~ x + I(2 * x)"], {"by": "g"}),
     ("compare", ["y ~ k", "y ~ k + g"], {}),
     ("dfbeta", ["y ~ k + g"], {}),
+    ("anova", ["y ~ rcs(x, 3) * g + k"], {"by": "h"}),
     ("effects", ["y ~ x * g + k"], {"by": "h"}),
     ("gof", ["y ~ k + g"], {}),
     ("metrics", ["y", "p"], {"by": "g"}),

@@ -31,6 +31,14 @@ def test_effects(kind, case, expected):
     close(ours[~ours.reference][theirs.columns], theirs, 1e-6)
 
 
+@cases("terms")
+def test_terms(kind, case, expected):
+    ours, theirs = answer(kind, case, "anova"), pd.DataFrame(expected["terms"])
+    assert list(ours.term) == list(theirs.term)
+    close(ours[["df", "statistic"]], theirs[["df", "statistic"]], 1e-7)
+    close(ours.nonlinear_statistic.sum(), expected.get("nonlinear_statistic", 0), 1e-7)
+
+
 def test_the_textbook_model_of_glow_reads_sensibly():
     if not (path := ROOT / "data" / "glow500.csv").exists():
         pytest.skip("R's reference data is absent")

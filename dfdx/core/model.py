@@ -31,6 +31,7 @@ G = TypeVar("G")
 class Model(Generic[F]):
     """A fitted formula. Each formula verb is a method that takes that verb's own options."""
 
+    anova: Callable[..., F]
     augment: Callable[..., F]
     binned: Callable[..., F]
     check: Callable[..., F]

@@ -26,43 +26,52 @@ def maximise_penalised(basis: Basis, counts: Counts, start: Start) -> State:
     even = basis.rank / basis.design.height
     padded = Counts(counts.n + even, counts.events + even / 2, counts.offset)
     state = evaluate(basis, counts, maximise(basis, padded, start, exists=True).beta)
-    score, curvature = _adjusted_score(basis, counts, state)
+    score, curvature = adjusted_score(basis, counts, state)
     for _ in range(_MOST_STEPS):
         step = solve(curvature, score)
         if step @ state.information @ step < _SETTLED**2 * max(1.0, -state.loglik):
             return state
-        height = _objective(state)
+        height = penalised_loglik(state)
         for _ in range(60):
             new = evaluate(basis, counts, state.beta + step)
-            if _objective(new) >= height - 1e-10 * (1 + abs(height)):
+            if penalised_loglik(new) >= height - 1e-10 * (1 + abs(height)):
                 break
             step = step / 2
         else:
             break
-        new_score, fresh = _adjusted_score(basis, counts, new)
-        change, pushed = score - new_score, curvature @ step
+        new_score, fresh = adjusted_score(basis, counts, new)
+        change = score - new_score
         if np.abs(new.eta - state.eta).max() > 0.5 or step @ change <= 0:
             curvature = fresh  # still far away, where old steps say little
         else:
-            curvature += np.outer(change, change) / (step @ change)
-            curvature -= np.outer(pushed, pushed) / (step @ pushed)
+            curvature = updated(curvature, step, change)
         state, score = new, new_score
     raise not_converged()
 
 
-def _objective(state: State) -> float:
+def updated(curvature: Array, step: Array, change: Array) -> Array:
+    """By the rule of BFGS, once a `step` has lowered the score by `change`."""
+    pushed = curvature @ step
+    gained = np.outer(change, change) / (step @ change)
+    return curvature + gained - np.outer(pushed, pushed) / (step @ pushed)
+
+
+def penalised_loglik(state: State) -> float:
     sign, size = np.linalg.slogdet(state.information)
     return state.loglik + 0.5 * size if sign > 0 else -np.inf
 
 
-def _adjusted_score(basis: Basis, counts: Counts, state: State) -> list[Array]:
-    """Score and information once each pattern gains h/2 events and h/2 non-events."""
+def adjusted_score(basis: Basis, counts: Counts, state: State, exact: bool = True) -> list[Array]:
+    """Score and, if `exact`, information once each pattern gains h/2 events and h/2 non-events."""
     covariance = solve(state.information, np.eye(basis.rank))
 
     def work(block: Block, at: slice) -> list[Array]:
         eta, part = state.eta[at], counts[at]
         leverage = np.abs(block.quadratic(covariance)) * Binomial(eta, part.n, part.events).variance
         padded = Binomial(eta, part.n + leverage, part.events + leverage / 2)
-        return [block.totals(padded.residual), block.gram(padded.variance)]
+        return [
+            block.totals(padded.residual),
+            block.gram(padded.variance) if exact else np.empty(0),
+        ]
 
     return basis.sum(work)

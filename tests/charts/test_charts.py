@@ -54,6 +54,7 @@ def drawn(chart):
         ("effects", ["y ~ g * h"], {}, {"kind": "probability"}, 12, "g, when h = v"),
         ("effects", ["y ~ ns(x, 2) * h + day"], {"curve": True}, {}, 17, "h = v"),
         ("effects", ["y ~ x + g"], {"curve": True, "by": "h"}, {"kind": "probability"}, 6, "x"),
+        ("anova", ["y ~ ns(x, 2) * g"], {"by": "h"}, {}, 6, "ns(x, 2) × g"),
         ("dfbeta", [F], {}, {}, 60, "Intercept"),
         ("sensitivity", [F], {"patterns": [0, 1]}, {}, 12, "Without all of them"),
         ("scan", ["y", "p"], {"columns": ["x", "g"], "pairs": True}, {}, 3, "x × g"),

@@ -24,6 +24,7 @@ TABLES = [
     ("coefficients", [F], {}),
     ("coefficients", ["y ~ 1"], {}),
     ("effects", [F], {}),
+    ("anova", [F], {}),
     ("dfbeta", [F], {}),
     ("sensitivity", [F], {"patterns": [0, 1]}),
     ("roc", ["y", ["p", "q"]], {}),
