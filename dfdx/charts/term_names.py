@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from dfdx.errors import DfdxError
 from dfdx.formula.code import QUOTED
-from dfdx.formula.functions import CATEGORIES, SPLINES
+from dfdx.formula.functions import CATEGORIES, KNOWN, SPLINES
 from dfdx.formula.terms import outline
 
 _CATEGORY = re.compile(rf"(?:{'|'.join(CATEGORIES)}|as\.\w+)\(\s*([\w.]+|`[^`]*`)\s*[,)]")
+_CODE = re.compile(rf"(?:{'|'.join(KNOWN)}|I|Q|(?:\w+|`[^`]*`)(?:\.\w+)+)\(")
 _SPLINE = re.compile(rf"\b(?:{'|'.join(SPLINES)})\(")
 _NAME = re.compile(r"`([^`]*)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*(?:\(|=(?!=)))")
 _CONTRAST = re.compile(r"[SDH]\..*|\.[LQC]|\^\d+")
@@ -27,7 +28,7 @@ class Part(NamedTuple):
 
     @property
     def columns(self) -> frozenset[str]:
-        if "(" not in self.factor:
+        if not _CODE.match(self.factor):  # a column's own name may have brackets too
             return frozenset([self.factor])
         if found := _CATEGORY.match(self.factor):
             return frozenset([found[1].strip("`")])

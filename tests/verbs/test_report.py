@@ -142,7 +142,7 @@ def test_opens_offline_in_a_browser(tmp_path):
             assert figure.locator(".role-mark path").count() > 0
         assert page.locator("script, img, b, i").count() == 0
         assert page.locator("h1").inner_text() == label
-        assert f"g[{label}]" in figures[0].text_content()
+        assert f"g = {label}" in figures[0].text_content()
         assert name in page.locator("table").all_inner_texts()[0]
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
