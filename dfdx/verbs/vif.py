@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
@@ -15,6 +16,7 @@ from dfdx.glm.fit import Fit
 from dfdx.glm.fits import Fits
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
+from dfdx.stats.collinearity import centred_root
 from dfdx.stats.inference import generalised_vif
 
 COLUMNS: Schema = {"term": "text", "df": "int", "gvif": "float", "gvif_adjusted": "float"}
@@ -25,7 +27,8 @@ def vif(request: Request, **_: Unpack[Options]) -> Plan:
     """How much does collinearity inflate the variance of each term?
 
     It is the generalised factor of Fox and Monette (1992), from the covariance of the
-    coefficients, as in R's `car::vif`.
+    coefficients, as in R's `car::vif`. An interaction or a power inflates it harmlessly unless
+    the numbers are centred, which `check` allows for.
 
     Returns:
         A row for each term but the intercept: `term`, `df`, `gvif`, and `gvif_adjusted`, which
@@ -45,13 +48,15 @@ def vif(request: Request, **_: Unpack[Options]) -> Plan:
     return Plan(COLUMNS, lambda assessment: inflation(assessment.fits, terms))
 
 
-def inflation(fits: Fits, terms: list[str]) -> Result:
+def inflation(fits: Fits, terms: list[str], margins: Sequence[Sequence[int]] = ()) -> Result:
+    """`margins` are, for each term, those whose likeness to it does not count."""
     number = {term: i for i, term in enumerate(terms)}
 
     def of_fit(fit: Fit) -> Array:
         owners = np.array([number.get(term, -1) for term in fit.design.terms], int)
         usable = (fit.status == "ok") & (owners >= 0)
-        df, gvif = generalised_vif(fit.estimate_root[..., usable, :], owners[usable], len(terms))
+        root = centred_root(fit.estimate_root[..., usable, :], owners[usable], margins)
+        df, gvif = generalised_vif(root, owners[usable], len(terms))
         return np.array([np.broadcast_to(df, gvif.T.shape).T, gvif])
 
     df, gvif = fits.per_group(of_fit).swapaxes(1, 2).reshape(2, -1)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from tests.helpers import close, run, simulate
 
@@ -26,3 +27,39 @@ def test_missing_rows_by_group(kind):
         dict(zip(table.g, table.value, strict=True))
         == data[data.x.isna()].g.value_counts().to_dict()
     )
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "year * g",
+        "year * age * h",
+        "year + I(year ** 2) + I((year - 5) ** 3)",
+        "year + age + I(year * age)",
+        "rcs(age, 4) + h + age:h",
+        "log(age) * C(g, contr.sum)",
+        "0 + g + year",
+    ],
+)
+def test_no_alarm_for_what_centring_would_remove(terms):
+    data = simulate(1500).assign(year=lambda d: 2000 + d.k, age=lambda d: 60 + 4 * d.x)
+    model = data.logdx.fit(f"y ~ {terms}", by=data.index % 2)
+    assert model.vif().gvif_adjusted.max() ** 2 > 10
+    assert "collinearity" not in set(model.check().problem)
+
+
+def test_real_collinearity_is_still_found_beside_an_interaction():
+    data = simulate(900).assign(age=lambda d: 60 + 4 * d.x, near=lambda d: d.x + 0.05 * d.k)
+    found = data.logdx.check("y ~ age * h + near")
+    centred = data.assign(h=(data.h == "v") - 0.5).logdx.vif("y ~ center(age) * h + near")
+    assert list(found.term) == ["age", "near"]
+    close(found.value, centred.gvif[[0, 2]], 0.02)
+    assert len(data.logdx.check("y ~ age + log(age)")) == 2
+
+
+def test_advice_on_missing_rows_fits_the_column():
+    data = simulate(300).assign(id=lambda d: d.index // 2)
+    data = data.assign(**{name: data[name].where(data.k > 0) for name in ("y", "x", "id")})
+    advice = data.logdx.check("y ~ x", cluster="id").set_index("term").detail.str.lower()
+    assert list(advice[advice.str.contains("impute|drop|lacks")].index) == ["x"]
+    assert "why it is missing" in advice["y"]

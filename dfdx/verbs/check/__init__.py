@@ -27,7 +27,7 @@ def check(request: Request, **_: Unpack[Options]) -> Plan:
     | separation | subjects that are fitted perfectly |
     | zero_cell | subjects at a level that has only one outcome |
     | aliased | null |
-    | collinearity | gvif^(1 / df), when above 10 |
+    | collinearity | gvif^(1 / df), when above 10, less what centring would remove |
     | few_events | the rarer outcome's count for each coefficient, when below 10 |
     | similar_levels | spellings of what may be one level |
     | not_fitted | null; the group has no fit, and `detail` says why |
@@ -53,6 +53,6 @@ def _compute(assessment: Assessment) -> Result:
         found[place[group]].append(problem)
     for group, reason in reasons.items():
         found[group].append(Problem("not_fitted", None, np.nan, f"This group has no fit. {reason}"))
-    for group, problem in missing_problems(every.sums):
+    for group, problem in missing_problems(every.sums, assessment.counted.request):
         found[group].append(problem)
     return from_records(found, COLUMNS)._replace(keys=every.keys)

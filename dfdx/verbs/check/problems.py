@@ -1,5 +1,6 @@
 """The problems that `check` looks for. Each finder yields them with the number of their group."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -7,8 +8,12 @@ import numpy as np
 
 from dfdx.core.assessment import Assessment
 from dfdx.core.cohorts import cohorts_of
+from dfdx.core.request import Request
 from dfdx.errors import counted, listing
+from dfdx.formula.anatomy import powers
+from dfdx.formula.cohorts import Cohort
 from dfdx.formula.factors import Categorical, Factor
+from dfdx.formula.parse import Formula
 from dfdx.frames.labels import labels
 from dfdx.glm.fit import null_vectors
 from dfdx.kernels.arrays import Array
@@ -38,12 +43,23 @@ def model_problems(assessment: Assessment) -> Found:
         yield from finder(assessment)
 
 
-def missing_problems(lost: Mapping[Label, Array]) -> Found:
+def missing_problems(lost: Mapping[Label, Array], request: Request) -> Found:
     for name, counts in lost.items():
+        if name == request.roles.outcome:
+            advice = (
+                "The fit is biased if whether the outcome is known depends on the outcome itself, "
+                "as when events are recorded sooner. Find out why it is missing."
+            )
+        elif name in request.formulas[0].covariates:
+            advice = (
+                "The fit is biased if whether it is known depends on the outcome. Impute it, or "
+                "compare with the fit that lacks this covariate."
+            )
+        else:
+            advice = "The result does not speak for them. Supply the values, if they are known."
         for group in np.flatnonzero(counts).tolist():
             detail = (
-                f"Left out {counted(counts[group], 'row')} with no value for {name!r}. If they "
-                "differ from the others the fit is biased: impute them, or drop the column."
+                f"Left out {counted(counts[group], 'row')} with no value for {name!r}. {advice}"
             )
             yield group, Problem("missing_rows", str(name), counts[group], detail)
 
@@ -118,16 +134,32 @@ def _aliased(assessment: Assessment) -> Found:
 
 
 def _collinearity(assessment: Assessment) -> Found:
-    terms = assessment.counted.request.formulas[0].predictors
-    table = inflation(assessment.fits, terms).table
+    formula = assessment.counted.request.formulas[0]
+    terms = formula.predictors
+    table = inflation(assessment.fits, terms, _margins(formula, assessment.fitted.cohorts[0])).table
     for row in np.flatnonzero(table["gvif_adjusted"] ** 2 > _HIGH_VIF).tolist():
         term, adjusted = table["term"][row], table["gvif_adjusted"][row]
         detail = (
             f"Other terms nearly determine {term}, which makes its standard error "
-            f"{adjusted:.1f} times as large. Drop or combine related terms; if it is part of "
-            "an interaction or a power, centre the numbers first."
+            f"{adjusted:.1f} times as large. Predictions do not suffer. To read its coefficient, "
+            "drop or combine the terms that measure the same thing."
         )
         yield row // len(terms), Problem("collinearity", term, adjusted**2, detail)
+
+
+def _margins(formula: Formula, cohort: Cohort) -> list[list[int]]:
+    """For each term, those that take up a change in the origin of its covariates."""
+    terms = [term.factors for term in formula.terms if term.factors]
+    of_factor = {name: powers(expression) for name, expression in formula.expressions.items()}
+    degrees = [sum((of_factor[name] for name in term), Counter[object]()) for term in terms]
+    constant = []
+    if len(terms) == len(formula.terms):  # a factor stands in for the intercept
+        spans = [all(cohort.factors[name].spans_intercept for name in term) for term in terms]
+        constant = np.flatnonzero(spans)[:1].tolist()
+    return [
+        [] if i in constant else [*constant, *(j for j, low in enumerate(degrees) if low < own)]
+        for i, own in enumerate(degrees)
+    ]
 
 
 def _few_events(assessment: Assessment) -> Found:
