@@ -1,6 +1,7 @@
 """Sizes past which dfdx refuses rather than hang or exhaust memory. See docs/limits.md."""
 
 DESIGN_COLUMNS = 2_000
+PROFILE_COLUMNS = 200
 SPLINE_DEGREE = 30
 BINS = 100_000
 FACETS = 60

@@ -33,9 +33,7 @@ FITS = "patterns coefficients vif dfbeta check sensitivity augment predict".spli
 CALLS = [(verb, ["y", "p"], {}) for verb in SCORES] + [(verb, [F], {}) for verb in SCORES + FITS]
 CALLS += [("compare", [["y ~ x", F]], {}), ("augment", [F], {"unit": "row"})]
 CALLS += [("binned", [F], {"on": "k"}), ("coefficients", ["y ~ center(x) * h"], {})]
-CALLS += [("effects", ["y ~ x * g + k"], {})]
 CALLS += [("metrics", ["y", ["p", "q"]], {}), ("reliability", ["y", "p"], {"smooth": True})]
-CALLS += [("metrics", ["y", ["p", "q"]], {})]
 CALLS += [("effects", ["y ~ x * g + k"], {}), ("anova", ["y ~ x * g + poly(k, 2)"], {})]
 OPTIONS = [{}, {"trials": "size"}, {"freq": "size"}, {"offset": "o"}, {"method": "firth"}]
 

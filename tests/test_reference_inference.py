@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from tests.helpers import close, run
+from tests.helpers import close, close_p, run
 from tests.test_reference import ROOT
 
 
@@ -39,8 +39,28 @@ def test_terms(kind, case, expected):
     close(ours.nonlinear_statistic.sum(), expected.get("nonlinear_statistic", 0), 1e-7)
 
 
+@cases("profile")
+def test_profile(kind, case, expected):
+    options = {} if case.get("method") == "firth" else {"interval": "profile"}
+    ours = answer(kind, case, "coefficients", **options).set_index("term")
+    theirs = pd.DataFrame(expected["coefficients"]).set_index("term")
+    close(ours.loc[theirs.index, theirs.columns], theirs, 1e-6)
+    close_p(ours.p_value[theirs.index], theirs.p_value, 1e-6)
+
+
+def test_firth_finds_the_effect_that_wald_misses():
+    if not (path := ROOT / "data" / "endometrial.csv").exists():
+        pytest.skip("R's reference data is absent")
+    model = pd.read_csv(path).logdx.fit("hg ~ nv + pi + eh", method="firth")
+    for row in model.coefficients().iloc[1], model.effects().iloc[1]:
+        close(row[["odds_ratio_low", "odds_ratio_high", "p_value"]], [1.84, 2578, 0.009], 1e-3)
+    assert model.coefficients(interval="wald").odds_ratio_low[1] < 1
+
+
 def test_the_textbook_model_of_glow_reads_sensibly():
     if not (path := ROOT / "data" / "glow500.csv").exists():
         pytest.skip("R's reference data is absent")
     model = pd.read_csv(path).logdx.fit("fracture ~ age * priorfrac + height + momfrac * armassist")
     assert model.effects().odds_ratio.max() < 5 < 50 < model.coefficients().odds_ratio[1:].max()
+    assert "collinearity" not in set(model.check().problem)
+    assert model.vif().gvif.max() > 10

@@ -11,7 +11,9 @@ import numpy as np
 from dfdx.core import model_file
 from dfdx.core.assessment import Assessment
 from dfdx.core.columns import ColumnLike, Columns, ColumnsLike
+from dfdx.core.options import require_level
 from dfdx.core.parameters import Parameters, Predictions, size_of
+from dfdx.core.profiles import SAVED_LEVEL, profiles, profiles_by_default
 from dfdx.core.request import Request
 from dfdx.core.signature import checked, own_options, strict
 from dfdx.core.table import Plan, Result, free_names, prefixed, typed
@@ -20,6 +22,7 @@ from dfdx.formula.parse import Formula
 from dfdx.frames import open_source
 from dfdx.frames.rebuild import as_source
 from dfdx.frames.source import Table
+from dfdx.kernels.computing import computing
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
 from dfdx.reading.rows import Roles
@@ -55,6 +58,15 @@ class Model(Generic[F]):
         fitted = self._fitted
         return fitted if isinstance(fitted, Parameters) else Parameters.of(fitted)
 
+    @memo
+    def _saved(self) -> Parameters:
+        """With the profile limits, which are too dear to work out only to predict."""
+        fitted = self._fitted
+        if isinstance(fitted, Parameters) or not profiles_by_default(fitted):
+            return self._parameters
+        with computing():
+            return replace(self._parameters, profiles=profiles(fitted, SAVED_LEVEL))
+
     @property
     def formula(self) -> str:
         assert self._fitted.formula is not None
@@ -62,21 +74,33 @@ class Model(Generic[F]):
 
     @strict
     def predict(
-        self, frame: G, *, prefix: str = "dx_", by: ColumnsLike = None, offset: ColumnLike = None
+        self,
+        frame: G,
+        *,
+        interval: bool = False,
+        level: float = 0.95,
+        prefix: str = "dx_",
+        by: ColumnsLike = None,
+        offset: ColumnLike = None,
     ) -> G:
         """Add the column `dx_fitted` to new rows, of any kind of frame.
 
         It is null where a covariate is missing, or where the fitted data do not determine it.
         A level or a group that the fit has not seen is an error. `by` and `offset` give the new
         rows' values of those options, where the fit's were computed from its own frame.
+
+        `interval=True` adds `dx_fitted_low` and `dx_fitted_high`: a Wald interval at this `level`
+        on the log-odds, which is null for a prediction that rests on a separation.
         """
+        require_level(level)
         columns = Columns(open_source(frame))
         parameters = self._parameters.for_frame(columns, by, offset)
         source = columns.source
         for name in parameters.reads:
             source.require(name, "used by the model")
-        schema = prefixed(source, {"fitted": "float"}, prefix)
-        predictions = Predictions(parameters, f"{prefix}fitted")
+        names = "fitted fitted_low fitted_high" if interval else "fitted"
+        schema = prefixed(source, typed("float", names), prefix)
+        predictions = Predictions(parameters, list(schema), level if interval else None)
         return source.extend(schema, parameters.reads, lambda _: predictions)
 
     @strict
@@ -100,11 +124,11 @@ class Model(Generic[F]):
     @strict
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameters, and no rows, as JSON that `dfdx.load` reads."""
-        parameters = self._parameters
+        parameters = self._saved
         model_file.write(path, {"formula": parameters.formula.to_data(), **parameters.to_data()})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._parameters,)
+        return Model, (self._saved,)
 
     def __deepcopy__(self, _: object = None) -> Self:
         return self  # it never changes, and a copy by way of its pickle would lose the rows

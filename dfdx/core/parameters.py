@@ -16,6 +16,7 @@ from dfdx.frames.labels import labels
 from dfdx.frames.rebuild import described, library_of, rebuilt_batch
 from dfdx.frames.source import Annotator, Batch, Table
 from dfdx.glm.predictor import LinearPredictor
+from dfdx.glm.uncertainty import Uncertainty
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.computing import computing
@@ -23,7 +24,7 @@ from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import expit
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.reading.values import as_numbers
-from dfdx.stats.inference import Estimates
+from dfdx.stats.inference import Estimates, probability_limits
 
 _COLUMNS = {"term": object, "estimate": float, "se": float, "status": object}
 
@@ -32,6 +33,7 @@ class GroupParameters(NamedTuple):
     spec: DesignSpec
     predictor: LinearPredictor
     covariance: Array
+    uncertainty: Uncertainty
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Parameters:
     estimates: Estimates
     library: str  # of its tables
     size: tuple[int, int]  # subjects and patterns
+    profiles: Array | None = None  # rows of limits and p-values, where those are its default
 
     @staticmethod
     @computing()
@@ -55,13 +58,14 @@ class Parameters:
             for cohort in fitted.cohorts
             for place, group in enumerate(cohort.members.tolist())
         }
-        groups = []
+        groups, sandwiches = [], assessment.sandwiches
         for place, group in enumerate(fitted.members.tolist()):
             fit = fitted.fits.alone(place)
             covariance = assessment.covariance(place, fit.estimate_root)
             covariance = np.tril(covariance) + np.tril(covariance, -1).T  # as a file holds it
             covariance[~np.outer(fit.status == "ok", fit.status == "ok")] = np.nan
-            groups.append(GroupParameters(specs[group], fit.predictor(), covariance))
+            uncertainty = Uncertainty.of(fit, None if sandwiches is None else sandwiches[place])
+            groups.append(GroupParameters(specs[group], fit.predictor(), covariance, uncertainty))
         keys, estimates, library = (
             assessment.keys,
             assessment.estimates,
@@ -87,8 +91,14 @@ class Parameters:
                 "predictor": group.predictor.to_data(),
                 **{n: c[terms.items(i)].tolist() for n, c in zip(_COLUMNS, columns, strict=True)},
                 "covariance": group.covariance[np.tril_indices(len(group.covariance))].tolist(),
+                "uncertainty": group.uncertainty.to_data(),
                 "df": float(df[i]),
             }
+            | (
+                {}
+                if self.profiles is None
+                else {"profile": self.profiles[:, terms.items(i)].tolist()}
+            )
             for i, group in enumerate(self.groups)
         ]
         by = [{"column": name, "keys": described(self.keys.column(name))} for name in self.by]
@@ -102,8 +112,10 @@ class Parameters:
             covariance = np.empty((len(group["term"]),) * 2)
             lower = np.tril_indices(len(covariance))
             covariance[lower] = covariance.T[lower] = group["covariance"]
-            spec, predictor = DesignSpec.from_data(group["design"]), group["predictor"]
-            groups.append(GroupParameters(spec, LinearPredictor.from_data(predictor), covariance))
+            spec = DesignSpec.from_data(group["design"])
+            predictor = LinearPredictor.from_data(group["predictor"])
+            uncertainty = Uncertainty.from_data(group["uncertainty"])
+            groups.append(GroupParameters(spec, predictor, covariance, uncertainty))
         term, estimate, se, status = (
             np.array([value for group in saved for value in group[name]], dtype)
             for name, dtype in _COLUMNS.items()
@@ -114,8 +126,9 @@ class Parameters:
             data["library"], {e["column"]: e["keys"] for e in data["by"]}, len(saved)
         )
         size = data["subjects"], data["patterns"]
+        profiles = np.hstack([g["profile"] for g in saved]) if "profile" in saved[0] else None
         return Parameters(
-            formula, data["offset"], by, keys, groups, estimates, data["library"], size
+            formula, data["offset"], by, keys, groups, estimates, data["library"], size, profiles
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -140,10 +153,12 @@ def size_of(assessment: Assessment) -> tuple[int, int]:
 
 
 class Predictions(Annotator):
-    def __init__(self, parameters: Parameters, name: Label) -> None:
-        self.parameters, self.name = parameters, name
+    """`names` are for the probability and, with a `level`, for its limits."""
+
+    def __init__(self, parameters: Parameters, names: Sequence[Label], level: float | None) -> None:
+        self.parameters, self.names, self.level = parameters, names, level
         keys = group_labels(parameters.keys, parameters.by, np.arange(parameters.keys.height))
-        self.groups = dict(zip(keys, parameters.groups, strict=True))
+        self.groups = {key: number for number, key in enumerate(keys)}
 
     @computing()
     def columns(self, batch: Batch) -> Table:
@@ -155,7 +170,7 @@ class Predictions(Annotator):
         for name in {*formula.covariates, offset} - {None, *formula.handles_missing}:
             if (missing := columns[name].missing) is not None:
                 complete &= ~missing
-        fitted = np.full(batch.height, np.nan)
+        found = [np.full(batch.height, np.nan) for _ in self.names]
         for key, rows in _split([columns[name] for name in by], np.flatnonzero(complete)).items():
             if key not in self.groups:
                 raise DfdxError(
@@ -163,10 +178,15 @@ class Predictions(Annotator):
                     "Filter those rows."
                 )
             own = columns if len(rows) == batch.height else {n: c[rows] for n, c in columns.items()}
-            design, added = self.groups[key].spec.design(formula, own, len(rows))
-            eta = self.groups[key].predictor(design) + (0 if added is None else added)
-            fitted[rows] = expit(eta + (0 if offset is None else own[offset].values))
-        return {self.name: fitted}
+            group = self.parameters.groups[number := self.groups[key]]
+            design, added = group.spec.design(formula, own, len(rows))
+            eta = group.predictor(design) + (0 if added is None else added)
+            eta += 0 if offset is None else own[offset].values
+            found[0][rows] = expit(eta)
+            if self.level is not None:
+                se, df = group.uncertainty(design), self.parameters.estimates.df[number]
+                found[1][rows], found[2][rows] = probability_limits(eta, se, df, self.level)
+        return dict(zip(self.names, found, strict=True))
 
 
 def _split(by: Sequence[Column], rows: Array) -> Mapping[tuple[object, ...], Array]:

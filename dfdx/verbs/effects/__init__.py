@@ -13,6 +13,7 @@ from dfdx.charts.effects import CHART
 from dfdx.core.assessment import Assessment
 from dfdx.core.cohorts import cohorts_of
 from dfdx.core.options import Options, require_level
+from dfdx.core.profiles import profiles_by_default
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape, typed
 from dfdx.core.verb import formula_verb
@@ -141,7 +142,7 @@ def _groups(assessment: Assessment) -> Iterator[tuple[int, Group, Any, Any]]:
         for place, number in enumerate(numbers.tolist())
         if number >= 0
     ]
-    df = assessment.df
+    df, is_profiled = assessment.df, profiles_by_default(assessment)
     for number, cohort, place, within in tracked(every, "groups"):
         rows, fit = grouped.groups.items(number), assessment.fits.alone(number)
         group = Group(
@@ -152,6 +153,7 @@ def _groups(assessment: Assessment) -> Iterator[tuple[int, Group, Any, Any]]:
             fit,
             Uncertainty.of(fit, None if sandwiches is None else sandwiches[number]),
             df[number],
+            is_profiled,
         )
         factors = {name: on_rows(factor, within) for name, factor in cohort.factors.items()}
         yield number, group, factors, {name: values[rows] for name, values in sums.items()}

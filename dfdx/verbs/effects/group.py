@@ -12,6 +12,7 @@ from dfdx.glm.design import Design
 from dfdx.glm.fit import Fit
 from dfdx.glm.margins import Held, mean_predictions
 from dfdx.glm.predictor import LinearPredictor
+from dfdx.glm.profile import profile
 from dfdx.glm.uncertainty import Uncertainty, log_odds_ratios
 from dfdx.kernels.arrays import Array, blocks
 from dfdx.kernels.column import Column, Label
@@ -35,6 +36,7 @@ class Group:
     fit: Fit
     uncertainty: Uncertainty
     df: float
+    is_profiled: bool
 
     def odds_ratios(self, settings: Settings, level: float) -> Table:
         matrix, offsets = self._rows(settings)
@@ -45,6 +47,11 @@ class Group:
         is_flat = np.isfinite(estimate) & self.uncertainty.leaves_open(contrasts)
         estimate[is_flat | ~(settings.known & settings.known[references])] = np.nan
         table = wald(estimate, np.where(se > 0, se, np.nan), np.full(len(se), self.df), level)
+        if self.is_profiled and (tested := np.isfinite(estimate) & (se > 0)).any():
+            basis = self.fit.basis
+            root = contrasts[tested] @ basis.recipes[:, basis.kept] @ self.fit.working_root
+            low, high, table["p_value"][tested] = profile(self.fit, estimate[tested], root, level)
+            table["odds_ratio_low"][tested], table["odds_ratio_high"][tested] = np.exp([low, high])
         return {name: table[name] for name in table if str(name).startswith(("odds", "p_"))}
 
     def probabilities(self, every: Sequence[Settings], level: float) -> Table:

@@ -1,0 +1,39 @@
+"""When intervals come from the profile likelihood, and those of every group's coefficients."""
+
+import numpy as np
+
+from dfdx import limits
+from dfdx.core.assessment import Assessment
+from dfdx.errors import DfdxError, warn
+from dfdx.glm.profile import profile_coefficients
+from dfdx.kernels.arrays import Array
+from dfdx.progress import tracked
+
+SAVED_LEVEL = 0.95  # of the limits that a model keeps, since others would need its rows
+
+
+def profiles_by_default(assessment: Assessment) -> bool:
+    """Firth's method is for data on which the likelihood is far from Wald's parabola."""
+    request = assessment.counted.request
+    if request.method != "firth" or not request.is_binomial:
+        return False
+    if (reason := _too_wide(assessment)) and assessment.counted.is_first_warning("profile"):
+        warn(f"{reason} So these are Wald intervals, which can mislead for a sparse level.")
+    return not reason
+
+
+def profiles(assessment: Assessment, level: float) -> Array:
+    """Rows of lower limits, upper limits and p-values."""
+    if reason := _too_wide(assessment):
+        raise DfdxError(f"{reason} Use interval='wald', or fewer terms.")
+    groups = tracked(range(len(assessment.fits.groups)), "profiles")
+    return np.hstack([profile_coefficients(assessment.fits.alone(g), level) for g in groups])
+
+
+def _too_wide(assessment: Assessment) -> str:
+    if (width := int(assessment.fits.rank.max())) <= limits.PROFILE_COLUMNS:
+        return ""
+    return (
+        f"The model has {width:,} coefficients, past the limit of {limits.PROFILE_COLUMNS} for "
+        "the profile likelihood."
+    )
