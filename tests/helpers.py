@@ -127,5 +127,8 @@ CALLS = [
     ("binned", ["y", "p"], {"cluster": ["g", "k"], "by": "h", "on": "x", "bins": 4}),
     ("metrics", ["y", "p"], {"cluster": ["g", "k"], "sampling_weights": "k"}),
     ("gof", ["y ~ x"], {"cluster": ["g", "k"]}),
+    ("thresholds", ["y", "p"], {"by": "h", "costs": {"fp": 1, "fn": 4}}),
+    ("thresholds", ["y ~ k"], {"cluster": ["g", "k"], "at": [0.3, 0.4]}),
+    ("compare", ["y", ["p", "x"]], {"ranks_only": True, "cluster": ["g", "k"]}),
     ("vif", ["y ~ k + g"], {}),
 ]

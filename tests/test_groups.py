@@ -28,13 +28,14 @@ GROUPS = {
     "large": lambda d: simulate(900).round(2),
 }
 F = "y ~ x + g"
-SCORES = ["binned", "gof", "metrics", "roc", "reliability", "scan"]
+SCORES = ["binned", "gof", "metrics", "roc", "reliability", "scan", "thresholds"]
 FITS = "patterns coefficients vif dfbeta check sensitivity augment predict".split()
 CALLS = [(verb, ["y", "p"], {}) for verb in SCORES] + [(verb, [F], {}) for verb in SCORES + FITS]
 CALLS += [("compare", [["y ~ x", F]], {}), ("augment", [F], {"unit": "row"})]
 CALLS += [("binned", [F], {"on": "k"}), ("coefficients", ["y ~ center(x) * h"], {})]
 CALLS += [("metrics", ["y", ["p", "q"]], {}), ("reliability", ["y", "p"], {"smooth": True})]
 CALLS += [("effects", ["y ~ x * g + k"], {}), ("anova", ["y ~ x * g + poly(k, 2)"], {})]
+CALLS += [("compare", ["y", ["p", "q"]], {})]
 OPTIONS = [{}, {"trials": "size"}, {"freq": "size"}, {"offset": "o"}, {"method": "firth"}]
 
 

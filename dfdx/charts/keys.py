@@ -14,7 +14,7 @@ _INDEX_NAMES = {"index", "level_0", "row_nr", "Unnamed: 0", "__index_level_0__",
 # the first of each pair of columns is never above the second, or for `roc` never below it.
 _CURVES = {
     "lower": [("upper", "lower"), ("calibrated", "calibrated")],
-    "threshold": [("fpr", "fpr"), ("tpr", "tpr")],
+    "threshold": [("fpr", "fpr"), ("tpr", "tpr"), ("sensitivity", "sensitivity"), ("fp", "fp")],
 }
 
 

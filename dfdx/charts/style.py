@@ -5,6 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from dfdx.kernels.arrays import Array
+
 if TYPE_CHECKING:
     import altair as alt
 else:
@@ -52,9 +56,43 @@ def number(channel: Any, field: str, words: str, **scale: Any) -> Any:
     )
 
 
-def legend() -> alt.Legend:
+def needs_log(values: Array) -> bool:
+    """Whether a linear axis would squash most of these into its first tenth."""
+    values = values[np.isfinite(values)]
+    return len(values) > 2 and values.min() > 0 and bool(np.median(values) < values.max() / 10)
+
+
+def log_number(channel: Any, field: str, words: str, values: Array, margin: float = 1.3) -> Any:
+    """A log axis that holds the positive `values`, with round ticks. Any others lie on its end."""
+    values = values[np.isfinite(values) & (values > 0)]
+    low, high = float(values.min() / margin), float(values.max() * margin)
+    first, last = np.floor(np.log10([low, high])).astype(int)
+    decades = np.log10(high / low)
+    powers = range(first, last + 1, 1 + int(decades // 8))
+    ticks = [float(f"{k}e{e}") for e in powers for k in ([1, 2, 5] if decades < 3 else [1])]
+    ticks = [tick for tick in ticks if low <= tick <= high]
+    return channel(
+        field,
+        type="quantitative",
+        title=plain(f"{words} (log scale)"),
+        axis=axis(values=ticks, format="~g", labelOverlap=True, tickCount=alt.Undefined),
+        scale=alt.Scale(type="log", domain=[low, high], nice=False, clamp=True),
+    )
+
+
+def lines(field: str, labels: bool = True) -> alt.Y:
+    """Labels down the side, in the table's order."""
+    side = axis(labelLimit=260, grid=True, tickCount=alt.Undefined, ticks=False, labelPadding=6)
+    return alt.Y(f"{field}:N", title=None, sort=in_order(field), axis=side if labels else None)
+
+
+def p_words(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
+def legend(**more: Any) -> alt.Legend:
     return alt.Legend(
-        title=None, orient="bottom", labelFontSize=11, labelLimit=300, symbolOpacity=1
+        title=None, orient="bottom", labelFontSize=11, labelLimit=300, symbolOpacity=1, **more
     )
 
 

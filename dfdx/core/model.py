@@ -48,6 +48,7 @@ class Model(Generic[F]):
     roc: Callable[..., F]
     scan: Callable[..., F]
     sensitivity: Callable[..., F]
+    thresholds: Callable[..., F]
     vif: Callable[..., F]
 
     def __init__(self, fitted: Assessment | Parameters) -> None:

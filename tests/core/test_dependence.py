@@ -142,6 +142,8 @@ CALLS = [
     ("scan", ["y ~ k"], {"columns": ["x", "g"]}),
     ("scan", ["y", "p"], {"columns": ["x", "g"]}),
     ("compare", ["y ~ x", "y ~ x + g"], {}),
+    ("compare", ["y", ["p", "x"]], {"ranks_only": True}),
+    ("thresholds", ["y", "p"], {}),
 ]
 every_call = pytest.mark.parametrize(("verb", "arguments", "options"), CALLS)
 

@@ -1,22 +1,14 @@
-"""`compare`: several formulas on the same rows."""
+"""Several formulas on the same rows, each against the one before."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import product
-from typing import TypeVar, Unpack
 
 import numpy as np
 import scipy
 
-from dfdx import accessor
+from dfdx.charts import comparison
 from dfdx.core.assessment import Assessment, assess
-from dfdx.core.options import Options
-from dfdx.core.request import formula_request
-from dfdx.core.signature import public
-from dfdx.core.table import Plan, Result, typed
-from dfdx.errors import DfdxError
+from dfdx.core.table import Plan, Result, Shape, typed
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.basis import find_basis
 from dfdx.kernels.arrays import Array
@@ -32,49 +24,10 @@ COLUMNS: Schema = {
     "lr_df": "int?",
     "lr_p_value": "float",
 }
-F = TypeVar("F")
+SHAPE = Shape(COLUMNS, "model", comparison.FORMULAS)
 
 
-@accessor.bind
-@public
-def compare(
-    frame: F,
-    formulas: str | Sequence[str] | Mapping[str, str],
-    *more: str,
-    **options: Unpack[Options],
-) -> F:
-    """Fit several formulas to the rows that are complete for all of them.
-
-    Each is tested against the one before it, if either is nested in the other. Nesting is judged
-    by what the columns span, so `age` is nested in `bs(age, df=4)`.
-
-    Args:
-        formulas: A list of formulas with one outcome, or a mapping from names to formulas.
-        *more: Formulas may also be given one by one.
-
-    Returns:
-        A row for each model, in the order given: `model`, `n`, `n_parameters`, `loglik`, `aic`,
-            `bic`, `auc`, `delta_aic` (above the lowest), and `lr_statistic`, `lr_df` and
-            `lr_p_value`. Separation and Firth's method leave the p-value null. Under
-            `cluster=` or `sampling_weights=` the test is Wald's.
-
-    Examples:
-        >>> import dfdx
-        >>> df = dfdx.datasets.clinic()
-        >>> table = df.logdx.compare(["y ~ age + bmi", "y ~ age + bs(bmi, df=4)"])
-        >>> table[["model", "delta_aic", "lr_df"]].round(1)
-                             model  delta_aic  lr_df
-        0            y ~ age + bmi      199.4    NaN
-        1  y ~ age + bs(bmi, df=4)        0.0    3.0
-    """
-    listed = (
-        [formulas] if isinstance(formulas, str) or not np.iterable(formulas) else list(formulas)
-    )
-    texts = [*(formulas.values() if isinstance(formulas, Mapping) else listed), *more]
-    names = np.array([str(name) for name in (*listed, *more)], object)
-    if not texts:
-        raise DfdxError("Give at least one formula to compare.")
-
+def plan(names: Array) -> Plan:
     def compute(first: Assessment) -> Result:
         models = [first, *assess(first.counted)[1:]]
         common = reduce(np.intersect1d, [each.fitted.members for each in models])
@@ -93,7 +46,7 @@ def compare(
         keys = first.counted.grouped.only(common).keys
         return Result(table | {"model": np.tile(names, len(common))}, groups, keys)
 
-    return Plan(COLUMNS, compute).deliver(formula_request(frame, texts, options))
+    return Plan(COLUMNS, compute)
 
 
 def _summary(assessment: Assessment, groups: Array) -> Table:
