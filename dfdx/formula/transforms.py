@@ -148,15 +148,14 @@ def subjects(n: Array) -> Array:
 
 def quantiles(x: Array, n: Array, shares: Array) -> Array:
     """`np.quantile` of x repeated n times, without repeating it."""
-    if (n == 1).all():
-        return np.quantile(x, shares)
-    order = np.argsort(x)
-    running = np.cumsum(n[order]).round(6)  # or rounding in weights would decide a tie
-    rank = shares * max(running[-1] - 1, 0)
-    below, above = (
-        x[order[np.searchsorted(running[:-1], whole, side="right")]]
-        for whole in (np.floor(rank), np.ceil(rank))
-    )
+    if (n == 1).all():  # sorting is quicker than np.quantile's partition at several places
+        x, rank = np.sort(x), shares * (len(x) - 1)
+        below, above = x[np.array([np.floor(rank), np.ceil(rank)], int)]
+    else:
+        order = np.argsort(x)
+        running = np.cumsum(n[order]).round(6)  # or rounding in weights would decide a tie
+        rank = shares * max(running[-1] - 1, 0)
+        below, above = x[order[running[:-1].searchsorted([np.floor(rank), np.ceil(rank)], "right")]]
     return below + (above - below) * (rank % 1)
 
 

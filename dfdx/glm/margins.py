@@ -8,7 +8,6 @@ import numpy as np
 from dfdx.glm.design import Design
 from dfdx.glm.predictor import LinearPredictor
 from dfdx.kernels.arrays import Array, blocks, sum_blocks
-from dfdx.kernels.logit import expit
 
 _SETTINGS_AT_ONCE = 16
 
@@ -40,23 +39,30 @@ def mean_predictions(
 
     def work(at: slice) -> list[Array]:
         block, rest = design.centred(at, centre)
-        bases = block.times(others) - (rest @ others)[:, None]
-        bases = bases if offset is None else bases + offset[at]
+        bases = block.times(others)
+        bases -= (rest @ others)[:, None]
+        if offset is not None:
+            bases += offset[at]
         found, size = [], np.ascontiguousarray(n[at], float)
         for held, base, shift in zip(helds, bases, shifts, strict=True):
             totals = np.empty((len(shift), 2 + design.width))
             for some in blocks(len(shift), _SETTINGS_AT_ONCE):
-                eta = base + shift[some, None]
+                # Written in place, since this loop is most of the time of a large table.
+                p = -shift[some, None] - base
                 if held.limits is not None:
-                    eta += held.limits[0][some].take(held.limits[1][at], axis=1)
-                p = expit(eta)
-                slope = p * (1 - p) * size
-                totals[some, 0], totals[some, 1] = p @ size, slope.sum(axis=1)
-                totals[some, 2:] = block.totals(slope).T - totals[some, 1:2] * rest
+                    p -= held.limits[0][some].take(held.limits[1][at], axis=1)
+                np.exp(p, out=p)
+                p += 1
+                np.divide(1, p, out=p)
+                slope = p * size
+                totals[some, 0] = slope.sum(axis=1)
+                slope *= np.subtract(1, p, out=p)
+                totals[some, 1], totals[some, 2:] = slope.sum(axis=1), block.totals(slope).T
+            totals[:, 2:] -= totals[:, 1:2] * rest
             found.append(totals)
         return found
 
-    sums = [each / n.sum() for each in sum_blocks(work, design.height, design.block_rows // 2)]
+    sums = [each / n.sum() for each in sum_blocks(work, design.height, design.block_rows)]
     return [
         (totals[:, 0], np.where(held.columns, totals[:, 1:2] * rows, totals[:, 2:]))
         for totals, held, rows in zip(sums, helds, settings, strict=True)

@@ -221,3 +221,15 @@ def test_a_level_that_one_group_lacks_is_null_there():
 def test_mistakes_are_named(options, words):
     with pytest.raises(dfdx.DfdxError, match=words):
         simulate(99).logdx.effects("y ~ x * g", **options)
+
+
+def test_crude_ratios_of_many_rows():
+    data = simulate(70_000).assign(
+        far=lambda d: 1e6 + d.p, rare=lambda d: d.y * (d.index < 9) * d.p
+    )
+    with quietly():
+        table = data.logdx.effects("y ~ x + far + rare").set_index("column")
+    for name, x in ("x", data.x), ("far", data.far - 1e6):
+        own, slope = table.loc[name], glm("y ~ x", data.assign(x=x)).params.x
+        close(own.crude_odds_ratio, np.exp(slope * (own.value - own.value.iloc[0])))
+    close(table.crude_odds_ratio["rare"], [1, np.inf])

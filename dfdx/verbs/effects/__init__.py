@@ -22,6 +22,7 @@ from dfdx.formula.factors import Factor, on_rows
 from dfdx.formula.parse import Formula
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.uncertainty import Uncertainty
+from dfdx.kernels.arrays import map_columns
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.progress import tracked
@@ -176,9 +177,10 @@ class _Asked:
             empty = {"text": object, "bool": bool}
             types = {**COLUMNS, "n_drawn": "float"}
             return {name: np.empty(0, empty.get(str(t), float)) for name, t in types.items()}
+        crudes = map_columns(lambda each: crude(group, each, sums), every, group.fit.design.height)
         parts = [
-            each.words() | crude(group, each, sums) | group.odds_ratios(each, self.level)
-            for each in every
+            each.words() | own | group.odds_ratios(each, self.level)
+            for each, own in zip(every, crudes, strict=True)
         ]
         table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return table | group.probabilities(every, self.level)
@@ -189,9 +191,13 @@ class _Asked:
         linked = {name: partners(formula, name) for name in self.shown}
         # One that is nobody's partner changes no odds ratio, but it does set the probabilities.
         loose = [name for name in self.at if not any(name in each for each in linked.values())]
+        owns = map_columns(
+            lambda name: self._choices(covariates[name], self.values.get(name), self.curve),
+            self.shown,
+            group.fit.design.height,
+        )
         every, rows = [], 0
-        for name in self.shown:
-            own = self._choices(covariates[name], self.values.get(name), self.curve)
+        for name, own in zip(self.shown, owns, strict=True):
             others = {
                 other: self._choices(covariates[other], self.at.get(other))
                 for other in [*linked[name], *loose]

@@ -8,8 +8,7 @@ import numpy as np
 from dfdx.errors import DfdxError
 from dfdx.formula.parse import Term
 from dfdx.frames.source import Table
-from dfdx.glm.newton import Counts
-from dfdx.glm.solver import fit_counts
+from dfdx.glm.quick import fit_predictor
 from dfdx.glm.uncertainty import log_odds_ratios
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import logit
@@ -58,14 +57,14 @@ def _of_number(
     terms = [
         t for t in dict.fromkeys([*used, *formula.terms]) if reads(formula, t.factors) == {name}
     ]
-    counts = Counts(group.fit.counts.n[rows], group.fit.counts.events[rows])
-    if not terms or not len(counts.n):
+    n, events = group.fit.counts.n[rows], group.fit.counts.events[rows]
+    if not terms or not len(n):
         return table
     alone = formula.with_terms([Term(()), *terms])
-    design = group.spec.design(alone, {name: group.columns[name][rows]}, len(counts.n))[0]
+    design = group.spec.design(alone, {name: group.columns[name][rows]}, len(n))[0]
     matrix = as_matrix(group.spec.design(alone, {name: own.column}, len(own))[0])
     with suppress(DfdxError):
-        predictor = fit_counts(design, counts).predictor()
+        predictor = fit_predictor(design, n, events)
         table["crude_odds_ratio"] = np.exp(
             log_odds_ratios(predictor, matrix - matrix[own.reference])
         )
