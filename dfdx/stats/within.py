@@ -11,6 +11,7 @@ import numpy as np
 from dfdx.kernels.arrays import Array
 from dfdx.stats.cell_tests import log_chi_square_tail
 
+_ODD_LEVELS = 2
 _HALF_WEIGHT = 2.0  # the information at which a level's shift and its noise count alike
 
 
@@ -26,7 +27,7 @@ class Levels(NamedTuple):
 class Dependence(NamedTuple):
     z: float  # against the variance that the model gives the statistic
     log_p: float
-    breadth: float  # z against the levels' own spread: near 1 if one level is behind it all
+    breadth: float  # z against the levels' own spread, to which a few odd levels add nothing
     excess: float  # of the levels' chi-square, over that of independent subjects
 
 
@@ -42,7 +43,8 @@ def dependence(levels: Levels) -> Dependence:
     df = 8 / skewness**2
     log_p = log_chi_square_tail(df + z * np.sqrt(2 * df), df)
     excess = np.sum(products / np.maximum(levels.variance, 0.25))
-    return Dependence(z, log_p, parts.sum() / np.sqrt(parts @ parts), excess)
+    parts = np.minimum(parts, np.sort(parts)[-_ODD_LEVELS - 1])
+    return Dependence(z, log_p, parts.sum() / np.sqrt(parts @ parts + 1e-300), excess)
 
 
 def without_trend(levels: Levels) -> Levels:

@@ -23,21 +23,26 @@ from dfdx.verbs.scan.segments import LIKE_AN_ID, Segments, is_named_like_an_id
 from dfdx.verbs.scan.trials import trials
 
 _FEWEST_LEVELS = 25  # with fewer, a column that is not named like an id is a factor
+_LEAST_SIZE = 1.2  # of the mean cluster
 _LARGEST_SHARE = 0.25  # of the subjects, in one cluster
 _ALPHA = 0.005  # for all the columns together
-_BREADTH = 1.8  # what three or four odd levels would reach
+_BREADTH = 1.8
 _LEFT = 0.25  # the share of the dependence that must outlast a trend, or another column
 
 
 class Cluster(NamedTuple):
-    column: Column
+    columns: Sequence[Column]
     size: int  # its values
     test: Dependence
     tried: int  # columns
 
+    @property
+    def names(self) -> list[Label]:
+        return [column.name for column in self.columns]
+
 
 class _Candidate(NamedTuple):
-    column: Column
+    columns: Sequence[Column]
     codes: Array  # of the tested rows
     size: int  # its values
     has_order: bool
@@ -52,15 +57,16 @@ def find_cluster(assessment: Assessment, source: Source, names: Sequence[Label])
     alpha, best, incomplete = _ALPHA / len(assessment.grouped.groups), [], set()
     for sample in samples(assessment, source, names):
         incomplete |= {name for name in names if sample.columns[name].missing is not None}
-        if found := cluster_of(sample, alpha):
-            best.append((found.test.z, found.column.name))
+        if found := cluster_of(sample, alpha, combines=False):
+            best.append((found.test.z, found.names[0]))
     best = [each for each in best if each[1] not in incomplete]
     return max(best, key=lambda each: each[0])[1] if best else None
 
 
-def cluster_of(sample: Sample, alpha: float = _ALPHA) -> Cluster | None:
+def cluster_of(sample: Sample, alpha: float = _ALPHA, combines: bool = True) -> Cluster | None:
+    """If it `combines`, a date that is split into its year, month and day counts as well."""
     listed = map_columns(lambda n: _candidate(sample, n), list(sample.columns), len(sample.n))
-    candidates = [each for each in listed if each]
+    candidates = [each for each in [*listed, _split_date(sample) if combines else None] if each]
     if not candidates or not sample.fit.design.height:
         return None
     terms, limit = _terms(sample, sample.fit.state.eta), np.log(alpha / len(candidates))
@@ -70,36 +76,55 @@ def cluster_of(sample: Sample, alpha: float = _ALPHA) -> Cluster | None:
         return None
     strongest = max(test.z for _, test in found)
     best, test = max(
-        found, key=lambda f: (f[0].is_label and f[1].z > 0.7 * strongest, round(f[1].z, 6))
+        found,
+        key=lambda f: (
+            f[0].is_label and f[1].z > 0.7 * strongest,
+            round(f[1].z, 6),
+            -len(f[0].columns),
+        ),
     )
     # A covariate that the model lacks makes the rows that share it look dependent.
     if (eta := _with_strongest(sample, best)) is not None:
         after = dependence(_levels(best, _terms(sample, eta)))
-        if after.z < _LEFT * test.z or after.log_p > np.log(0.05):
+        if after.z < _LEFT**2 * test.z or after.log_p > np.log(0.01):
             return None
-    return Cluster(best.column, best.size, test, len(candidates))
+    return Cluster(best.columns, best.size, test, len(candidates))
 
 
 def _candidate(sample: Sample, name: Label) -> _Candidate | None:
     segments, subjects = sample.segments[name], sample.drawn.sum()
     column, is_time = sample.columns[name], False
     is_id = is_named_like_an_id(column)
-    fewest, most = FEWEST_CLUSTERS if is_id else _FEWEST_LEVELS, subjects / 1.2
+    fewest = FEWEST_CLUSTERS if is_id else _FEWEST_LEVELS
     if isinstance(segments, Segments) and segments.first[0] is not None:
         column, is_time = segments.column, segments.is_time
-        if not fewest <= segments.distinct <= most:
+        if not fewest <= segments.distinct <= subjects / _LEAST_SIZE:
             return None
     elif isinstance(segments, str) and segments != LIKE_AN_ID:
         return None
     if sample.has(name) and not (is_id or is_time):
         return None
-    codes, examples = number_rows([column], len(sample.n))
-    (mass,) = sum_by(codes, len(examples), [sample.drawn])
-    if not fewest <= len(mass) <= most or mass.max() > _LARGEST_SHARE * subjects:
-        return None
     is_label = column.coded or is_id or is_time
-    has_order = is_time or not is_label
-    return _Candidate(column, codes[sample.tested], len(mass), has_order, is_label)
+    return _numbered(sample, [column], fewest, is_time or not is_label, is_label)
+
+
+def _split_date(sample: Sample) -> _Candidate | None:
+    named = {str(name).casefold(): column for name, column in sample.columns.items()}
+    if not {"month", "day"} <= named.keys():
+        return None
+    parts = [named[part] for part in ("year", "month", "day") if part in named]
+    parts = [part for part in parts if isinstance(sample.segments[part.name], Segments)]
+    return _numbered(sample, parts, _FEWEST_LEVELS, True, True) if len(parts) > 1 else None
+
+
+def _numbered(
+    sample: Sample, columns: Sequence[Column], fewest: int, has_order: bool, is_label: bool
+) -> _Candidate | None:
+    codes, examples = number_rows(columns, len(sample.n))
+    (mass,) = sum_by(codes, len(examples), [sample.drawn])
+    if len(mass) < fewest or mass.mean() < _LEAST_SIZE or mass.max() > _LARGEST_SHARE * mass.sum():
+        return None
+    return _Candidate(columns, codes[sample.tested], len(mass), has_order, is_label)
 
 
 def _terms(sample: Sample, eta: Array) -> list[Array]:
@@ -140,7 +165,7 @@ def _test(
 
 def _leaks(sample: Sample, candidate: _Candidate) -> bool:
     """An outcome that is constant within each of many labels shows dependence, and no leak."""
-    segments = sample.segments[candidate.column.name]
+    segments = sample.segments[candidate.columns[0].name]
     if candidate.is_label or isinstance(segments, str):
         return False
     return find_leak(sample, segments) is not None
@@ -148,12 +173,11 @@ def _leaks(sample: Sample, candidate: _Candidate) -> bool:
 
 def _with_strongest(sample: Sample, cluster: _Candidate) -> Array | None:
     """The log-odds once the model has the best column that is far coarser than the clusters."""
+    names = [column.name for column in cluster.columns]
     others = [
         each
         for name, each in sample.segments.items()
-        if isinstance(each, Segments)
-        and name != cluster.column.name
-        and not find_leak(sample, each)
+        if isinstance(each, Segments) and [name] != names and not find_leak(sample, each)
     ]
     options = [
         (round(result.drop, 6), trial.segments.codes, trial.shapes[shape])
@@ -165,6 +189,8 @@ def _with_strongest(sample: Sample, cluster: _Candidate) -> Array | None:
         return None
     _, codes, contrasts = max(options, key=lambda option: option[0])
     try:
-        return sample.refit(on_cells(contrasts, codes[sample.tested])).eta
+        fit = sample.refit(on_cells(contrasts, codes[sample.tested]))
     except DfdxError:
         return None
+    # An outcome that is constant in each cluster is easily overfitted, which leaves nothing to see.
+    return fit.eta if fit.moments[1].sum() > _LEFT * sample.fit.moments[1].sum() else None

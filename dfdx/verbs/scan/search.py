@@ -34,7 +34,8 @@ def search(
     is_testable = sample.fit.moments[1].sum() >= _LEAST_INFORMATION
     cluster = cluster_of(sample) if seeks_cluster and is_testable else None
     if cluster:
-        sample, given = sample.within([cluster.column]), [cluster.column.name]
+        sample = sample.within(cluster.columns)
+        given = cluster.names if len(cluster.names) == 1 else []
     found = {
         name: each
         for name, each in sample.segments.items()
@@ -116,12 +117,15 @@ def _of_leak(sample: Sample, segments: Segments, leak: Leak, test: Result, gain:
 
 
 def _of_cluster(sample: Sample, cluster: Cluster) -> Finding:
-    name, test = cluster.column.name, cluster.test
+    names, test = [str(name) for name in cluster.names], cluster.test
+    words = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     advice = (
-        f"Rows that share a value of {name} are dependent, which the other tests here allow for; "
-        f"give cluster={str(name)!r} to other verbs too."
+        f"Rows that share their {words} are dependent, which the other tests here allow for; "
+        f"give cluster={names if names[1:] else names[0]!r} to other verbs too."
     )
-    finding = Finding(name, "cluster", f"{cluster.size:,} values of {name}", advise=lambda: advice)
+    finding = Finding(
+        cluster.names[-1], "cluster", f"{cluster.size:,} values of {words}", advise=lambda: advice
+    )
     finding.result = Result(test.z, 0, test.log_p)
     finding.gain = float(np.clip(test.excess / sample.deviance, 0, 1))
     finding.p_adjusted, finding.flagged = min(np.exp(test.log_p) * cluster.tried, 1), True
@@ -133,7 +137,7 @@ def _explain(ranked: Sequence[tuple[Finding, Trial]], alpha: float) -> None:
     causes: list[Trial] = []
     for finding, trial in ranked:
         options = [(*_left(trial, cause), cause.name) for cause in causes[:_MOST_CAUSES]]
-        enough = [o for o in options if o[0] < 0.2 or (o[0] < 0.5 and o[1] > alpha)]
+        enough = [o for o in options if o[0] < 0.2 or (o[0] < 0.35 and o[1] > alpha)]
         if enough:
             finding.explained_by = min(enough, key=lambda option: round(option[0], 6))[2]
         else:

@@ -1,5 +1,6 @@
 """Split any column into a few cells, in which to look for misfit."""
 
+import decimal
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -68,18 +69,40 @@ class Segments:
             return f"{name} is missing"
         if self.first[start] is None:
             return f"{name} is not missing"
-        low, high = _word(self.first[start]), _word(self.last[end])
         if self.first[start] == self.last[end]:
-            return f"{name} = {low}"
+            return f"{name} = {_word(self.first[start])}"
+        low, high = self.bounds(start, end)
         if start == 0:
             return f"{name} ≤ {high}"
         return f"{name} ≥ {low}" if end == len(self.first) - 1 else f"{name} is {low} to {high}"
+
+    def bounds(self, start: int, end: int) -> tuple[Any, Any]:
+        """Of a run of cells, in as few digits as keep the neighbouring cells out."""
+        low, high = self.first[start], self.last[end]
+        if start > 0:
+            low = _rounded(low, self.last[start - 1], decimal.ROUND_FLOOR)
+        if end < len(self.first) - 1:
+            high = _rounded(high, self.first[end + 1], decimal.ROUND_CEILING)
+        return low, high
+
+
+def _rounded(value: Any, neighbour: Any, towards: str) -> Any:
+    if not isinstance(value, float):
+        return value
+    short = float(f"{value:.6g}")  # as it was typed, before single precision gave it a tail
+    if abs(short - value) < min(1e-7 * abs(value), abs(neighbour - value) / 2):
+        return int(short) if short.is_integer() else short
+    for digits in range(3, 17):
+        short = float(decimal.Context(digits, towards).create_decimal(repr(value)))
+        if abs(short - value) < abs(neighbour - value):
+            return int(short) if short.is_integer() else short
+    return value
 
 
 def _word(value: object) -> str:
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.7g}"
 
 
 def is_named_like_an_id(column: Column) -> bool:

@@ -131,7 +131,10 @@ class Writer:
         if segments.has_missing:
             middle = np.searchsorted(np.cumsum(segments.n), segments.n[: self.present].sum() / 2)
             usual = self.commonest if segments.centres is None else middle
-            text += f".fillna({self.literal(segments.first[usual])})"
+            filler = segments.first[usual]
+            if isinstance(filler, float) and segments.distinct > self.present:
+                filler = float(f"{filler:.4g}")
+            text += f".fillna({self.literal(filler)})"
         return f"{text}.astype(float)" if segments.from_text else text
 
     @property
@@ -244,7 +247,7 @@ class Writer:
         elif segments.centres is None or segments.first[start] == segments.last[end]:
             yield self._among(cells)
         else:
-            low, high = self.literal(segments.first[start]), self.literal(segments.last[end])
+            low, high = map(self.literal, segments.bounds(start, end))
             if start == 0:
                 yield f"I({self.value} <= {high})"
             elif end == self.present - 1:
