@@ -12,7 +12,6 @@ import warnings
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import dfdx
 from benchmarks.sweep import data_sets
+from dfdx.kernels.memo import memo
 
 MOST_ROWS = 2_000
 MOST_COLUMNS = 20
@@ -47,11 +47,11 @@ class Case:
         """The formula that a suggestion is added to."""
         return self.formula or f"{Y} ~ logit({P})"
 
-    @cached_property
+    @memo
     def scan(self):
         return dfdx.scan(self.data, *self.arguments)
 
-    @cached_property
+    @memo
     def fitted(self):
         return dfdx.fit(self.data, self.base).predict(self.data).dx_fitted.to_numpy()
 
@@ -197,7 +197,7 @@ def right_models_pass(case):
 
 
 def planted(case):
-    """A case with one fault in it, the column at fault, and the values of the term that it lacks."""
+    """The case with one fault in it, the column at fault, and the values of the missing term."""
     rng, data = case.rng("fault"), case.data.drop(columns=[Y, P], errors="ignore")
     usable = [c for c in data if data[c].notna().all() and data[c].nunique() > 1]
     usable = [c for c in usable if c not in set(case.scan.query("role == 'skipped'").column)]

@@ -181,6 +181,12 @@ def test_the_lecture_on_glow(kind):
     assert round(read(model.metrics()).auc[0], 4) == 0.6819
 
 
+def test_scan_finds_the_curve_in_the_burn_data():
+    data = pd.read_csv(ROOT / "data" / "burn1000.csv")
+    table = data.logdx.scan("death ~ age + tbsa + race + inh_inj + flame + gender", event="Dead")
+    assert "rcs(tbsa, 4)" in list(table.suggestion)
+
+
 def test_the_report_on_glow():
     data, formula = Case("glow_seed").data, "fracture ~ priorfrac * age_c"
     for leverage, flagged, high in [("pattern", 4, 0), ("subject", 15, 11)]:

@@ -1,4 +1,4 @@
-"""Charts with a line for each term: `dfbeta`, `sensitivity` and `scan`."""
+"""Charts with a line for each term: `dfbeta` and `sensitivity`."""
 
 from __future__ import annotations
 
@@ -13,10 +13,9 @@ from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
 
 _MOST_LINES = 60
-_MOST_FINDINGS = 20
 
 
-def _lines(canvas: Canvas, rows: Array, words: list[str], fields: dict[str, Any]) -> alt.Chart:
+def lines(canvas: Canvas, rows: Array, words: list[str], fields: dict[str, Any]) -> alt.Chart:
     """A chart with these labels down its side, in the table's order."""
     fields |= {"term": words, "term_order": rows.tolist()}
     axis = style.axis(
@@ -43,7 +42,7 @@ def dfbeta(canvas: Canvas) -> Any:
     large, states = np.abs(shift) > 1, ("Within one standard error", "More than one")
     rows = np.sort(canvas.thin(rows, (shift, canvas.rank("term")), apart=large))
     fields["status"] = [states[flag] for flag in large[rows].tolist()]
-    base = _lines(canvas, rows, canvas.words("term", rows), fields)
+    base = lines(canvas, rows, canvas.words("term", rows), fields)
     points = base.mark_point(filled=True, size=35, opacity=0.55).encode(
         x=style.number(
             alt.X, "dfbetas", "Estimate with the pattern minus without (standard errors)"
@@ -65,7 +64,7 @@ def sensitivity(canvas: Canvas) -> Any:
     joint, states = np.isnan(fields["pattern"]), ("Without one pattern", "Without all of them")
     rows = np.sort(canvas.thin(rows, (change, canvas.rank("term")), apart=joint))
     fields["status"] = [states[flag] for flag in joint[rows].tolist()]
-    base = _lines(canvas, rows, canvas.words("term", rows), fields)
+    base = lines(canvas, rows, canvas.words("term", rows), fields)
     points = base.mark_point(filled=True, size=50, opacity=0.7).encode(
         x=style.number(alt.X, "shown", "Change in the coefficient (% of its size)"),
         tooltip=style.number_tooltips("pattern", "estimate", "estimate_without", "percent_change"),
@@ -79,37 +78,6 @@ def sensitivity(canvas: Canvas) -> Any:
     return canvas.finish(chart, canvas.data(rows, fields), title)
 
 
-def scan(canvas: Canvas) -> Any:
-    table = canvas.table
-    fields: dict[str, Any] = canvas.numbers("p_value", "p_adjusted", "observed", "expected")
-    tested = np.flatnonzero(~np.isnan(fields["p_value"]))
-    place = np.zeros(len(table), int)
-    for series in np.unique(canvas.series[tested]):
-        own = tested[canvas.series[tested] == series]
-        place[own] = np.arange(len(own))
-    rows = tested[place[tested] < _MOST_FINDINGS]
-    fields["evidence"] = -np.log10(np.maximum(fields["p_adjusted"], 1e-300)) + 0.0
-    states = "Not flagged", "Flagged"
-    fields["status"] = [states[flag] for flag in table.flags("flagged")[rows].tolist()]
-    fields |= {name: canvas.words(name, rows) for name in ("segment", "suggestion")}
-    names = zip(table.labels("column", rows), table.labels("other", rows), strict=True)
-    base = _lines(canvas, rows, [a if b is None else f"{a} × {b}" for a, b in names], fields)
-
-    x = style.number(
-        alt.X, "evidence", "Evidence of misfit (−log10 of the adjusted p-value)", type="sqrt"
-    )
-    marks = style.status(*states) | ({"color": canvas.colour()} if canvas.has_models else {})
-    tips = style.tooltips({name: name for name in ("segment", "suggestion")})
-    tips += style.number_tooltips("observed", "expected", "p_value", "p_adjusted")
-    points = base.mark_point(filled=True, size=65, opacity=0.9).encode(x=x, tooltip=tips, **marks)
-    chart = canvas.compose([style.rule(x=float(-np.log10(0.05))), points], 380, alt.Step(20))
-    cut = f"The strongest {_MOST_FINDINGS} are shown." * (len(rows) < len(tested))
-    title = style.title("Columns that explain the residuals", f"Dashed: adjusted p = 0.05. {cut}")
-    return canvas.finish(chart, canvas.data(rows, fields), title)
-
-
 DFBETA = Chart("pattern term dfbeta dfbetas", {"dfbeta": dfbeta})
 _REFITS = "pattern term estimate estimate_without percent_change"
 SENSITIVITY = Chart(_REFITS, {"sensitivity": sensitivity})
-_FINDINGS = "column other p_value p_adjusted flagged segment observed expected suggestion"
-SCAN = Chart(_FINDINGS, {"scan": scan}, colours_models=True)

@@ -96,11 +96,11 @@ def legend(**more: Any) -> alt.Legend:
     )
 
 
-def status(usual: str, flagged: str) -> dict[str, Any]:
+def status(usual: str, flagged: str, field: str = "status") -> dict[str, Any]:
     """Flagged points differ in both shape and colour."""
     domain = [usual, flagged]
     return {
-        name: channel("status:N", scale=alt.Scale(domain=domain, range=values), legend=legend())
+        name: channel(f"{field}:N", scale=alt.Scale(domain=domain, range=values), legend=legend())
         for name, channel, values in [
             ("color", alt.Color, [BLUE, VERMILION]),
             ("shape", alt.Shape, ["circle", _TRIANGLE]),

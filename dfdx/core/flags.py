@@ -23,6 +23,8 @@ DIAGNOSTICS: Schema = {
     **typed("float", "fitted pearson deviance leverage std_pearson std_deviance"),
     **typed("float", "delta_chisq delta_deviance delta_beta leverage_cutoff"),
     **typed("bool", "poor_fit influential high_leverage flagged separated"),
+    "p_value": "float",
+    "outlier": "bool",
 }
 
 
@@ -42,6 +44,7 @@ class Cutoffs:
                 )
         self.values = usual | dict(cutoffs or {})
         self.by_subject = leverage == "subject"
+        self.alpha = 1 - level
 
     def of_leverage(self, fits: Fits, units: Array | None = None) -> Array:
         """For each pattern, 3k over its group's units: patterns, unless `units` counts others."""
@@ -51,24 +54,35 @@ class Cutoffs:
         usual = np.where(count > 0, 3 * fits.active_rank / count, np.nan)
         return np.broadcast_to(self.values.get("leverage", groups.broadcast(usual)), groups.height)
 
+    def of_p_value(self, assessment: Assessment, units: Array | None = None) -> Array:
+        """Bonferroni's, for each pattern. NaN under weights, where no count is binomial."""
+        groups = assessment.fits.groups
+        count = groups.sizes if units is None else groups.sum(units)
+        if assessment.counted.request.roles.weights is not None:
+            count = count * np.nan
+        return np.broadcast_to(groups.broadcast(self.alpha / count), groups.height)
+
     def measure(
         self,
         n: Array,
         events: Array,
         eta: Array,
         subject_leverage: Array,
-        cutoff: Array,
+        cutoffs: tuple[Array, Array],
         weight: Array | None,
     ) -> Table:
+        """`cutoffs` are each one's for the leverage, and for the p-value."""
         if len(n) <= _BLOCK:
             leverage = subject_leverage if self.by_subject else n * subject_leverage
-            return influence(n, events, eta, leverage, {**self.values, "leverage": cutoff}, weight)
+            own = {"leverage": cutoffs[0], "p_value": cutoffs[1]}
+            return influence(n, events, eta, leverage, {**self.values, **own}, weight)
         types = {"expected": "float", **DIAGNOSTICS}
         table: Table = {name: np.empty(len(n), str(type_)) for name, type_ in types.items()}
 
         def fill(at: slice) -> None:
             own = None if weight is None else weight[at]
-            part = self.measure(n[at], events[at], eta[at], subject_leverage[at], cutoff[at], own)
+            limits = cutoffs[0][at], cutoffs[1][at]
+            part = self.measure(n[at], events[at], eta[at], subject_leverage[at], limits, own)
             for name, values in part.items():
                 table[name][at] = values
 
@@ -77,9 +91,12 @@ class Cutoffs:
 
     def apply(self, assessment: Assessment) -> Table:
         fits, weight = assessment.fits, None
-        counts, cutoff = fits.counts, self.of_leverage(fits)
+        counts, alpha = fits.counts, self.of_p_value(assessment)
+        if assessment.counted.request.cluster:  # a pattern's subjects may be dependent
+            alpha = np.where(counts.n == 1, alpha, np.nan)
+        cutoffs = self.of_leverage(fits), alpha
         if "w1" in assessment.grouped.sums:
             weight = np.sum(assessment.variance.squares, axis=0) / counts.n  # type: ignore[arg-type]
         return self.measure(
-            counts.n, counts.events, fits.eta, fits.subject_leverage, cutoff, weight
+            counts.n, counts.events, fits.eta, fits.subject_leverage, cutoffs, weight
         )

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 
 import numpy as np
+import scipy
 
 from dfdx.kernels.arrays import Array
 
@@ -27,6 +28,19 @@ def _count_log_ratio(count: Array, excess: Array, expected: Array) -> Array:
     return count * np.log1p(np.fmax(excess / expected, -1 + 1e-16))
 
 
+def binomial_p_value(n: Array, events: Array, p: Array) -> Array:
+    """Twice the smaller exact tail, at most 1."""
+    tail = np.where(events > 0, p, 1 - p)
+    if len(several := np.flatnonzero(n != 1)):
+        size, count, chance = n[several], events[several], p[several]
+        below, above = count < size * chance, np.minimum(count + 1, size)
+        # P(X ≥ k) is the beta distribution function I(p; k, n - k + 1).
+        a, b = np.where(below, size - count, count), np.where(below, above, size - count + 1)
+        found = scipy.special.betainc(a, b, np.where(below, 1 - chance, chance))
+        tail[several] = np.where(a > 0, found, 1)
+    return np.minimum(2 * tail, 1)
+
+
 def remaining_share(leverage: Array) -> Array:
     """1 - h, or NaN where the pattern cannot be deleted."""
     remaining = 1 - leverage
@@ -42,7 +56,10 @@ def influence(
     cutoffs: Mapping[str, Array | float],
     weight: Array | None,
 ) -> dict[Hashable, Array]:
-    """Under sampling weights, a residual is that of the subjects drawn, of typical `weight`."""
+    """Under sampling weights, a residual is that of the subjects drawn, of typical `weight`.
+
+    The cut-off for `p_value` is NaN where a count is not binomial, and it is then withheld.
+    """
     fitted, pearson, deviance = pattern_residuals(
         n if weight is None else n / weight, events if weight is None else events / weight, eta
     )
@@ -56,6 +73,8 @@ def influence(
     influential = delta_beta > cutoffs["delta_beta"]
     # Balanced designs have leverages that equal the cut-off but for rounding.
     high_leverage = leverage > cutoffs["leverage"] * (1 + 1e-9)
+    p_value = binomial_p_value(n, events, fitted)
+    p_value[np.isnan(cutoffs["p_value"])] = np.nan
     return {
         "expected": n * fitted,
         "fitted": fitted,
@@ -73,4 +92,6 @@ def influence(
         "high_leverage": high_leverage,
         "flagged": poor_fit | influential | high_leverage,
         "separated": np.isinf(eta),
+        "p_value": p_value,
+        "outlier": p_value < cutoffs["p_value"],
     }

@@ -74,6 +74,7 @@ class _RowDiagnostics(Annotator):
         counted = assessment.counted
         self.tally, self.roles = counted.tally, counted.reader.roles
         self.rules, self.unit, self.prefix = rules, unit, prefix
+        self.is_clustered = bool(counted.request.cluster)
         if counted.source.distributed:  # its batches never meet again, to be added up
             counted.reader.read_again()
         is_settled = counted.source.stable or counted.source.distributed
@@ -83,7 +84,9 @@ class _RowDiagnostics(Annotator):
         if unit == "pattern":
             values |= rules.apply(assessment)
         else:
-            cutoff = rules.of_leverage(fits, sums.get("rows", sums["n"]))
+            units = sums.get("rows", sums["n"])
+            cutoff = rules.of_leverage(fits, units)
+            values["alpha"] = rules.of_p_value(assessment, units)
             values |= {"eta": fits.eta, "h": fits.subject_leverage, "cutoff": cutoff}
             if "w1" in sums:
                 values["mean_weight"] = fits.groups.repeat(assessment.grouped.mean_weight)
@@ -103,9 +106,9 @@ class _RowDiagnostics(Annotator):
             if rows.weight is not None:
                 weight = rows.weight / found["mean_weight"]
                 n, events = n * weight, events * weight
-            found |= self.rules.measure(
-                n, events, found["eta"], found["h"], found["cutoff"], weight
-            )
+            alpha = np.where(n > 1, np.nan, found["alpha"]) if self.is_clustered else found["alpha"]
+            cutoffs = found["cutoff"], alpha
+            found |= self.rules.measure(n, events, found["eta"], found["h"], cutoffs, weight)
         unfitted = np.isnan(found["pattern"])
         table: Table = {}
         for name in COLUMNS:

@@ -32,7 +32,8 @@ def patterns(
 
     The statistics are those of Hosmer, Lemeshow and Sturdivant (2013), chapter 5. With Pearson
     residual r, deviance residual d and leverage h, `delta_chisq` is r² / (1 − h),
-    `delta_deviance` is d² / (1 − h) and `delta_beta` is r² h / (1 − h)².
+    `delta_deviance` is d² / (1 − h) and `delta_beta` is r² h / (1 − h)². Their usual cut-offs
+    flag some patterns of any right model, whereas most right models have no `outlier`.
 
     Args:
         leverage: "pattern" is the hat matrix's diagonal, with the cut-off 3k / patterns.
@@ -41,12 +42,14 @@ def patterns(
         cutoffs: Your own cut-offs for `delta_chisq`, `delta_deviance`, `delta_beta` (1)
             or `leverage`.
         level: Sets the first two cut-offs to this chi-square quantile, rounded up: 4 at 0.95.
+            An `outlier` has a `p_value` below 1 − level over the number of patterns.
 
     Returns:
         A row for each pattern: `pattern`, the covariates, `n`, `observed`, `expected`, `fitted`,
             `pearson`, `deviance`, `leverage`, `std_pearson`, `std_deviance`, `delta_chisq`,
             `delta_deviance`, `delta_beta`, `leverage_cutoff`, `poor_fit`, `influential`,
-            `high_leverage`, `flagged`, `separated`.
+            `high_leverage`, `flagged`, `separated`, `p_value` (twice the exact binomial tail),
+            `outlier` (beyond chance, allowing for the number of patterns).
 
     Examples:
         >>> import dfdx

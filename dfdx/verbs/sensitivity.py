@@ -41,21 +41,24 @@ def sensitivity(
     level: float = 0.95,
     **_: Unpack[Options],
 ) -> Plan:
-    """Refit without each flagged pattern, and without all of them together.
+    """Refit without each flagged pattern, and without the outliers and influential ones together.
+
+    Most flagged patterns are chance, and leaving them all out would select on the outcome, which
+    inflates every coefficient. So a right model usually has no joint refit.
 
     Knots, centring and baselines stay those of the full data, so that a coefficient means the
     same in every refit. One that the remaining rows do not determine is null.
 
     Args:
-        patterns: Pattern numbers to leave out, instead of the flagged ones.
+        patterns: Pattern numbers to leave out instead, singly and together.
         max_refits: The most flagged patterns that get a refit of their own, taken by falling
-            `delta_beta`. The joint refit leaves out all of them.
+            `delta_beta`.
         leverage: As in `patterns`.
         cutoffs: As in `patterns`.
         level: As in `patterns`.
 
     Returns:
-        A row for each refit and coefficient: `pattern` (null for all together), `term`,
+        A row for each refit and coefficient: `pattern` (null for the joint refit), `term`,
             `estimate`, `estimate_without`, `change` (without, less with), `percent_change`
             (of the estimate's size), `deviance_drop`.
 
@@ -63,12 +66,12 @@ def sensitivity(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> table = df.logdx.sensitivity("y ~ age + smoker + diabetes")
-        >>> table[table["pattern"].isna()][["term", "estimate", "estimate_without"]].round(2)
+        >>> table.query("pattern == 156")[["term", "estimate", "estimate_without"]].round(2)
                      term  estimate  estimate_without
-        56      Intercept     -4.40             -4.53
-        57            age      0.04              0.04
-        58  smoker[T.yes]      0.56              0.54
-        59       diabetes      0.81              0.80
+        44      Intercept     -4.40             -4.39
+        45            age      0.04              0.04
+        46  smoker[T.yes]      0.56              0.53
+        47       diabetes      0.81              0.82
     """
     rules = Cutoffs(leverage, cutoffs, level)
     max_refits = require_count("max_refits", max_refits, limits.REFITS)
@@ -80,9 +83,9 @@ def sensitivity(
         for group in tracked(range(len(fits.groups)), "groups"):
             fit, at = fits.alone(group), fits.groups.items(group)
             if given is None:
-                together, singly = _flagged(
-                    flags["flagged"][at], flags["delta_beta"][at], max_refits
-                )
+                together = np.flatnonzero(flags["outlier"][at] | flags["influential"][at])
+                is_flagged = flags["flagged"][at] | flags["outlier"][at]
+                singly = _strongest(is_flagged, flags["delta_beta"][at], max_refits)
             else:
                 together = singly = given[given < fit.design.height]
                 if len(together) < len(given) and not request.by:
@@ -110,8 +113,8 @@ def _pattern_numbers(patterns: Any) -> Array:
     return np.unique(np.array(listed, np.int64))
 
 
-def _flagged(is_flagged: Array, delta_beta: Array, most: int) -> tuple[Array, Array]:
-    """All the flagged patterns, and the most influential of them."""
+def _strongest(is_flagged: Array, delta_beta: Array, most: int) -> Array:
+    """The most influential of the flagged patterns."""
     flagged = np.flatnonzero(is_flagged)
     if len(flagged) > most:
         warn(
@@ -119,7 +122,7 @@ def _flagged(is_flagged: Array, delta_beta: Array, most: int) -> tuple[Array, Ar
             "their own. Raise max_refits=, or choose with patterns=."
         )
     order = np.argsort(-delta_beta[flagged].round(12), kind="stable")
-    return flagged, np.sort(flagged[order[:most]])
+    return np.sort(flagged[order[:most]])
 
 
 def _deviance(fit: Fit) -> float:

@@ -100,6 +100,30 @@ def test_separation_is_shown_and_said():
     )
 
 
+def test_each_panel_marks_its_own_rule_and_names_its_highest_point():
+    table = simulate(400, intercept=-2).logdx.patterns("y ~ x")
+    rows = records(table.logdx.plot()).sort_values("pattern")
+    assert (table.poor_fit & ~table.high_leverage).any()
+    close(rows.delta_chisq_status == "Beyond it", table.delta_chisq > 4)
+    close(rows.leverage_status == "Beyond it", table.high_leverage)
+    assert str(table.delta_beta.idxmax()) in drawn(table.logdx.plot("delta_beta"))[0]
+
+
+def test_the_leverage_axis_ends_by_1_and_thinning_is_said():
+    table = simulate(300).logdx.patterns("y ~ g + h")
+    assert table.leverage_cutoff[0] > 1
+    assert "rule" not in drawn(table.logdx.plot("leverage"))[1]
+    title = simulate(6000).logdx.patterns("y ~ x").logdx.plot().title
+    assert "Of 6,000 points" in " ".join(title.subtitle)
+
+
+def test_scan_is_drawn_by_size_and_role():
+    table = simulate(3000).assign(z=lambda d: 1 - d.y).drop(columns="p").logdx.scan("y ~ k")
+    rows = records(table.logdx.plot())
+    close(rows["size"], 100 * table.gain.dropna())
+    assert list(rows.status[:2]) == ["Leak", "Misfit"]
+
+
 def test_a_usual_cutoff_is_drawn_only_if_it_was_used():
     data = simulate(300)
     for cutoffs, lines in [(None, 1), ({"delta_chisq": 2}, 0)]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from dfdx import DfdxError
 from tests.helpers import close, run, simulate
@@ -20,6 +21,32 @@ def test_match_statsmodels_on_the_counts(kind):
     close(table.leverage_cutoff, 12 / 15)
     lecture = run(kind, data, "patterns", "y ~ k + g", leverage="subject")
     close(lecture[["leverage", "leverage_cutoff"]].T, [h / counts.n, [12 / 400] * 15])
+
+
+@pytest.mark.parametrize("formula", ["y ~ k + g", "y ~ x", "y ~ round(x, 1)"])
+def test_the_p_value_is_an_exact_tail(formula):
+    data = simulate(400, intercept=-2).assign(x=lambda d: d.x.round(1 if "round" in formula else 9))
+    t = data.logdx.patterns(formula)
+    law = stats.binom(t.n, t.fitted)
+    close(t.p_value, np.minimum(2 * np.minimum(law.cdf(t.observed), law.sf(t.observed - 1)), 1))
+    close(data.logdx.augment(formula).groupby("dx_pattern").dx_p_value.first(), t.p_value)
+
+
+def test_an_outlier_is_beyond_chance():
+    data = simulate(5000)
+    table = data.logdx.patterns("y ~ x + k + g")
+    assert (table.flagged.sum() > 100, table.outlier.sum()) == (True, 0)
+    data.loc[0, ["x", "y"]] = -25, 1
+    rows = data.logdx.augment("y ~ x + k + g", unit="row")
+    assert list(rows.index[rows.dx_outlier]) == [0]
+    assert list(data.logdx.patterns("y ~ x + k + g").query("outlier").x) == [-25]
+
+
+def test_the_p_value_is_withheld_where_a_count_is_not_binomial():
+    data = simulate(300).assign(w=2.5, id=lambda d: d.index // 3, x=lambda d: d.x.round(2))
+    assert data.logdx.patterns("y ~ x", sampling_weights="w").p_value.isna().all()
+    table = data.logdx.patterns("y ~ x", cluster="id")
+    close(table.p_value.isna(), table.n > 1)
 
 
 def test_flags_follow_their_cutoffs():

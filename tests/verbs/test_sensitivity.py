@@ -11,8 +11,16 @@ def test_the_most_influential_are_refitted_first():
     with pytest.warns(DfdxWarning, match=f"Of {len(flagged)} flagged patterns, the 3"):
         table = data.logdx.sensitivity("y ~ x", max_refits=3)
     assert set(table.pattern.dropna()) == set(flagged.nlargest(3, "delta_beta").pattern)
-    joint = table[table.pattern.isna()]
-    close(joint.estimate_without, glm("y ~ x", data[~data.x.isin(flagged.x)]).params)
+    assert table.pattern.notna().all()  # leaving out what chance flags would raise a false alarm
+
+
+def test_the_joint_refit_leaves_out_outliers_and_influential_patterns():
+    data = simulate(400)
+    data.loc[:1, ["x", "y"]] = [[-14, 1], [-13, 1]]
+    odd = data.logdx.patterns("y ~ x").query("outlier or influential")
+    assert set(odd.x) == {-14, -13}
+    joint = data.logdx.sensitivity("y ~ x").query("pattern.isna()")
+    close(joint.estimate_without, glm("y ~ x", data[2:]).params)
     close(
         joint.percent_change,
         100 * (joint.estimate_without - joint.estimate) / joint.estimate.abs(),

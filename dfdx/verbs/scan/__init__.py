@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from dfdx import limits
-from dfdx.charts import estimates
+from dfdx.charts import findings
 from dfdx.core.assessment import Assessment
 from dfdx.core.columns import ColumnsLike
 from dfdx.core.counted import Needs
@@ -37,7 +37,7 @@ COLUMNS: Schema = {
 _RECORD: Schema = {**COLUMNS, "n_drawn": "int?"}
 
 
-@verb(Shape(COLUMNS, "column other role", estimates.SCAN))
+@verb(Shape(COLUMNS, "column other role", findings.CHART))
 def scan(
     request: Request,
     *,

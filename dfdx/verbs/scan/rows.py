@@ -47,7 +47,12 @@ class Sample:
         """Each column's cells, or the reason that it has none."""
         events = np.where(self.events == self.n, 1, self.events / self.n) * self.drawn
         listed = list(self.columns.values())
-        found = map_columns(lambda c: segment(c, self.drawn, events), listed, len(self.n))
+
+        def cut(column: Column) -> Segments | str:
+            # Beside the model's exact line, coarse cells would hide much of a bend.
+            return segment(column, self.drawn, events, 40 if self.has(column.name) else 20)
+
+        found = map_columns(cut, listed, len(self.n))
         return dict(zip(self.columns, found, strict=True))
 
     @memo

@@ -109,8 +109,8 @@ def is_named_like_an_id(column: Column) -> bool:
     return bool(_ID_NAME.search(str(column.name)))
 
 
-def segment(column: Column, n: Array, events: Array) -> Segments | str:
-    """The column's cells, for rows of `n` subjects; or the reason that it has none."""
+def segment(column: Column, n: Array, events: Array, bins: int) -> Segments | str:
+    """The column's cells, for rows of `n` subjects, in about `bins` at most; or why it has none."""
     if column.missing is not None and column.missing.all():
         return "it is empty"
     from_text = _spells_numbers(column)
@@ -118,7 +118,7 @@ def segment(column: Column, n: Array, events: Array) -> Segments | str:
     if column.coded or column.kind == "boolean":
         found = _of_levels(column, n)
     else:
-        found = _of_values(column, n, events, from_text)
+        found = _of_values(column, n, events, bins, from_text)
     if found == LIKE_AN_ID and column.missing is not None:  # that it is filled in may still tell
         codes = column.missing.view(np.int8)
         return Segments(column, codes, np.bincount(codes, n), [None], [None], None, 1)
@@ -135,7 +135,9 @@ def _of_levels(column: Column, n: Array) -> Segments | str:
     return Segments(column, codes, mass, levels, levels, None, distinct)
 
 
-def _of_values(column: Column, n: Array, events: Array, from_text: bool) -> Segments | str:
+def _of_values(
+    column: Column, n: Array, events: Array, bins: int, from_text: bool
+) -> Segments | str:
     rows = slice(None) if column.missing is None else ~column.missing
     present, sizes = column.values[rows], n[rows]
     order = None if sizes.max() == 1 else np.argsort(present)
@@ -155,7 +157,7 @@ def _of_values(column: Column, n: Array, events: Array, from_text: bool) -> Segm
     ends = np.arange(len(values))
     if len(values) > _MOST_VALUES:
         divide = np.searchsorted(distinct.values, _divide(present, sizes, events[rows]))
-        ends = np.unique(np.concatenate([_cuts(mass), divide, ends[-1:]]))
+        ends = np.unique(np.concatenate([_cuts(mass, bins), divide, ends[-1:]]))
     starts = np.append(0, ends[:-1] + 1)
     totals = np.add.reduceat(mass, starts).astype(float)
     centres = np.add.reduceat((values - values[0]) * mass, starts) / totals
@@ -168,10 +170,10 @@ def _of_values(column: Column, n: Array, events: Array, from_text: bool) -> Segm
     return Segments(column, codes, totals, lows, highs, centres, len(values), from_text)
 
 
-def _cuts(mass: Array) -> Array:
+def _cuts(mass: Array, most: int) -> Array:
     """The last value of each cell."""
     running = np.cumsum(mass)
-    bins = int(np.clip(running[-1] / 10, 6, 20))
+    bins = int(np.clip(running[-1] / 10, 6, most))
     shares = np.arange(1, bins) / bins
     if running[-1] * _TAIL >= 10:
         shares = np.append(shares, [_TAIL, 1 - _TAIL])

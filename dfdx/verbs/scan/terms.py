@@ -16,12 +16,16 @@ from dfdx.kernels.memo import memo
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.values import parse_number
 from dfdx.stats.cell_tests import Result
+from dfdx.verbs.scan.cells import cell_scores, on_cells
 from dfdx.verbs.scan.rows import Sample
 from dfdx.verbs.scan.trials import FEW_LEVELS, Trial, spline
 
 _FEWEST_SUBJECTS = 10  # of a level with its own coefficient; a rarer one may be new in other rows
 _MOST_LEVELS = 24  # that each get a coefficient, or that one indicator lists
+_MOST_STEPS = 4
 _SPIKE = 0.05  # the least share of the subjects at one value, among many values
+_CLEAR = 0.005  # the p-value at which a richer term is preferred
+_STRONG = 0.03  # a gain
 _KNOTS = 4, 5, 7, 12
 # Up to here a term is fitted before it is suggested. Beyond, its score test is a close guide.
 _MOST_REFITTED = 50_000
@@ -42,12 +46,28 @@ def quoted(name: object) -> str:
 def suggest(trial: Trial) -> str | None:
     """The simplest term that leaves nothing clear for a richer one, and that works when fitted."""
     writer, sample = Writer(trial), trial.sample
-    offered = [(term.text, trial.cells.test(term.contrasts)) for term in writer.terms()]
+    terms = list(writer.terms())
+    offered = [(term.text, trial.cells.test(term.contrasts)) for term in terms]
     tested = [(text, result) for text, result in offered if result]
     tested.sort(key=lambda each: each[1].df)
     enough = [text for text, result in tested if _is_enough(result, [r for _, r in tested])]
+    if trial.gain > _STRONG and "line" in trial.shapes and _is_straight(trial, terms):
+        enough = [writer.line.text]
     others = [text for text, _ in sorted(tested, key=lambda each: -round(each[1].drop, 6))]
     return first_that_works(sample, [trial.name], [*enough[:1], *others, *writer.indicators()])
+
+
+def _is_straight(trial: Trial, terms: Sequence[Term]) -> bool:
+    """The residuals of a strong effect follow an S even if it is a line, so the line is fitted."""
+    sample, segments = trial.sample, trial.segments
+    codes = segments.codes[sample.tested]
+    try:
+        fit = sample.refit(on_cells(trial.shapes["line"], codes))
+    except DfdxError:
+        return False
+    (cells,) = cell_scores(fit, [(codes, len(segments.n))], sample.weights, sample.cluster)
+    results = (cells.test(term.contrasts) for term in terms)
+    return all(result.log_p > np.log(_CLEAR) for result in results if result)
 
 
 def _is_enough(result: Result, others: Sequence[Result]) -> bool:
@@ -55,8 +75,10 @@ def _is_enough(result: Result, others: Sequence[Result]) -> bool:
         more_df, gap = other.df - result.df, other.drop - result.drop
         if more_df <= 0:
             return more_df == 0 and gap > 2 * result.design_effect
+        if gap > max(result.drop, more_df * other.design_effect):  # twice the drop, and a lower AIC
+            return True
         statistic = max(gap / other.design_effect + more_df, 0)
-        return scipy.special.chdtrc(more_df, statistic) < 0.005 and result.drop < 0.99 * other.drop
+        return scipy.special.chdtrc(more_df, statistic) < _CLEAR and result.drop < 0.99 * other.drop
 
     return not any(map(beats, others))
 
@@ -152,6 +174,10 @@ class Writer:
             text = f"{self.missing}\n{text}"
         return Term(text, contrasts)
 
+    @property
+    def line(self) -> Term:
+        return self._term(self.plain, spline(self.segments, 2))
+
     def terms(self) -> Iterator[Term]:
         segments = self.segments
         if segments.has_missing:
@@ -162,7 +188,7 @@ class Writer:
             yield from self._curves()
         is_few = self.present <= (_MOST_LEVELS if segments.centres is None else FEW_LEVELS)
         if is_few and self.present == segments.distinct and self.is_safe[: self.present].all():
-            yield self._term(self.factor, np.eye(self.present))
+            yield self._term(self._steps() or self.factor, np.eye(self.present))
         elif segments.centres is None:
             yield from self._departing()
 
@@ -179,18 +205,26 @@ class Writer:
         is_bare = self.value == self.name and parse_number(segments.first[0]) is None
         return self.name if is_bare and segments.column.coded else f"C({self.value})"
 
+    def _steps(self) -> str | None:
+        """For a number with a few values. Unlike a factor, steps can predict at a new one."""
+        if self.segments.centres is None or not 2 < self.present <= _MOST_STEPS:
+            return None
+        return "\n".join(f"I({self.value} >= {self.literal(v)})" for v in self.segments.first[1:])
+
     def _curves(self) -> Iterator[Term]:
         """A line and natural splines, each alone and with an indicator of a spike."""
         segments, trial, held = self.segments, self.trial, self._held()
-        shapes = [(self.plain, spline(segments, 2))] if not held else [("", np.empty((0, 0)))]
+        shapes = [] if held else [(self.plain, spline(segments, 2))]
         shapes += [
             (f"rcs({self.value}, {knots})", trial.curve(knots)[: self.present])
             for knots in _KNOTS
             if held < knots - 1 and knots < self.present
         ]
-        yield from (self._term(text, values) for text, values in shapes if text)
+        yield from (self._term(text, values) for text, values in shapes)
         n = segments.n[: self.present] * np.equal(segments.first, segments.last)
         is_spike = n >= max(_SPIKE * segments.n.sum(), 2 * np.median(n))
+        # Inside the range, a common value is mostly rounding, unless it is the worst segment.
+        is_spike[1:-1] &= trial.worst[1 : self.present - 1] & (trial.worst.sum() == 1)
         if self.present > 3 and is_spike.any():
             strength = trial.cells.departures(np.eye(len(segments.n))[: self.present])[1]
             spike = int(np.argmax(np.where(is_spike, strength.round(6), -1)))
@@ -198,8 +232,7 @@ class Writer:
             at = np.eye(self.present)[:, [spike]]
             yield self._term(flag, at)
             for text, values in shapes:
-                if text:
-                    yield self._term(f"{flag}\n{text}", np.column_stack([values, at]))
+                yield self._term(f"{flag}\n{text}", np.column_stack([values, at]))
 
     def _held(self) -> int:
         """The coefficients of the model's richest term in this column alone."""

@@ -157,9 +157,9 @@ def spline(segments: Segments, knots: int) -> Array:
     if knots < 3:
         return centres[:, None]
     # Knots go between the cells, so that a value shared by many subjects takes at most one.
-    mass = np.minimum(n, n.sum() / knots)
+    mass, tail = np.minimum(n, n.sum() / knots), 0.1 if knots == 3 else 0.05
     at = np.interp(
-        np.linspace(0.05, 0.95, knots), (np.cumsum(mass) - mass / 2) / mass.sum(), centres
+        np.linspace(tail, 1 - tail, knots), (np.cumsum(mass) - mass / 2) / mass.sum(), centres
     )
     return np.column_stack(list(RCS.apply(centres, knots=np.unique(at).tolist()).values()))
 
