@@ -1,9 +1,9 @@
-"""`python -m benchmarks [peers] [groups] [breadth] [memory]` prints the tables of speed."""
+"""`python -m benchmarks [peers] [groups] [decisions] [breadth] [memory]` prints speeds."""
 
 import importlib
 import sys
 import warnings
 
 warnings.simplefilter("ignore")
-for part in sys.argv[1:] or ["peers", "groups", "breadth", "memory"]:
+for part in sys.argv[1:] or ["peers", "groups", "decisions", "breadth", "memory"]:
     importlib.import_module(f"benchmarks.{part}").main()

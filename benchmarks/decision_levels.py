@@ -6,6 +6,7 @@ Each frame holds many seeded, simulated runs, which `by="run"` diagnoses at once
 import warnings
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, ndtri
 
 import dfdx
@@ -63,7 +64,22 @@ def paired_rejections(frame, **options):
     }
 
 
-CHECKS = [interval_misses, paired_rejections]
+def drift_rejections(frame, **options):
+    """A fifth of the rows, or half of the clusters, are a later period in which nothing changed."""
+    later = pl.col("id") % 2 if "cluster" in options else pl.int_range(pl.len()) % 5 // 4
+    splits = {"": later}
+    splits |= {", clusters in both": pl.int_range(pl.len()) % 2} if "cluster" in options else {}
+    found = {}
+    for words, month in splits.items():
+        table = dfdx.drift(frame, "y", "p", over=month, columns="shared", by="run", **options)
+        for (measure, column), rows in table.group_by("measure", "column", maintain_order=True):
+            name = f"psi of {column}" if measure == "psi" else measure
+            if len(p_values := rows["p_value"].drop_nulls()) > len(rows) / 8:
+                found[f"`drift`, {name}{words}"] = (p_values < 0.05).mean()
+    return found
+
+
+CHECKS = [interval_misses, paired_rejections, drift_rejections]
 
 
 def misses(design, runs):
@@ -75,8 +91,8 @@ def main():
     warnings.simplefilter("ignore", dfdx.DfdxWarning)
     found = {design: misses(design, 2000) for design in DESIGNS}
     heading("Percent", *found)
-    for name in found["40 rows"]:
-        row(name, *(f"{100 * each[name]:.1f}" for each in found.values()))
+    for name in found["30 clusters"]:
+        row(name, *(f"{100 * each[name]:.1f}" if name in each else "–" for each in found.values()))
 
 
 if __name__ == "__main__":

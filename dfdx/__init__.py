@@ -15,6 +15,7 @@ from dfdx.verbs.check import check as check
 from dfdx.verbs.coefficients import coefficients as coefficients
 from dfdx.verbs.compare import compare as compare
 from dfdx.verbs.dfbeta import dfbeta as dfbeta
+from dfdx.verbs.drift import drift as drift
 from dfdx.verbs.effects import effects as effects
 from dfdx.verbs.fit import fit as fit
 from dfdx.verbs.gof import gof as gof

@@ -21,6 +21,9 @@ def main() -> None:
         "decision": df.logdx.thresholds("y", "p").logdx.plot(),
         "rates": df.logdx.thresholds("y", "p").logdx.plot("rates"),
         "compare": df.logdx.compare("y", ["age", "p"], ranks_only=True, by="site").logdx.plot(),
+        "drift": df.logdx.drift(
+            "y", "p", over="site", baseline="North", columns=["age", "bmi"]
+        ).logdx.plot(),
         "reliability": df.logdx.reliability("y", "p").logdx.plot(),
         "smooth": df.logdx.reliability("y", "p", smooth=True).logdx.plot(),
         "metrics": df.logdx.metrics("y", "p", by="site").logdx.plot(),

@@ -130,5 +130,7 @@ CALLS = [
     ("thresholds", ["y", "p"], {"by": "h", "costs": {"fp": 1, "fn": 4}}),
     ("thresholds", ["y ~ k"], {"cluster": ["g", "k"], "at": [0.3, 0.4]}),
     ("compare", ["y", ["p", "x"]], {"ranks_only": True, "cluster": ["g", "k"]}),
+    ("drift", ["y", "p"], {"over": "k", "columns": ["x", "g"], "by": "h"}),
+    ("drift", ["y", "p"], {"over": "h", "baseline": "v", "cluster": ["g", "k"]}),
     ("vif", ["y ~ k + g"], {}),
 ]

@@ -35,6 +35,7 @@ CALLS += [("compare", [["y ~ x", F]], {}), ("augment", [F], {"unit": "row"})]
 CALLS += [("binned", [F], {"on": "k"}), ("coefficients", ["y ~ center(x) * h"], {})]
 CALLS += [("metrics", ["y", ["p", "q"]], {}), ("reliability", ["y", "p"], {"smooth": True})]
 CALLS += [("effects", ["y ~ x * g + k"], {}), ("anova", ["y ~ x * g + poly(k, 2)"], {})]
+CALLS += [("drift", ["y", "p"], {"over": "k", "columns": ["x", "g"]})]
 CALLS += [("compare", ["y", ["p", "q"]], {})]
 OPTIONS = [{}, {"trials": "size"}, {"freq": "size"}, {"offset": "o"}, {"method": "firth"}]
 
@@ -63,7 +64,7 @@ def test_by_equals_filtering_each_group(verb, arguments, own, seed):
     assert verb in ("augment", "predict") or table.site.is_monotonic_increasing
     for name, group in data.groupby("site"):
         found = table[table.site == name].drop(columns="site")
-        if name == "incomplete":
+        if name == "incomplete" and verb != "drift":  # for which a missing score is a bin
             assert verb in ("check", "augment", "predict") or found.empty
             assert found.filter(like="dx_").isna().all(axis=None)
         else:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dfdx.charts.canvas import MOST_POINTS, Canvas
-from dfdx.charts.keys import find_keys, find_on
+from dfdx.charts.keys import find_keys, find_on, find_period
 from dfdx.core.table import Chart, Shape
 from dfdx.core.verb import SHAPES
 from dfdx.errors import DfdxError, listing, require_choice
@@ -42,6 +42,9 @@ def draw(table: Tidy, kind: str | None = None, x: str = "fitted", points: int = 
     if keys is None:
         others = [name for name in others if name != on]
         keys = [] if prefix is not None else find_keys(table, shape, others)
+    if "measure" in shape.columns:
+        on = find_period(table, others, keys)
+        keys = [name for name in keys if name != on]
     others = [name for name in others if name not in keys]
     canvas = Canvas(table, keys, points, chart.colours_models, others, on, x, prefix, chart.facets)
     return chart.kinds[kind](canvas)

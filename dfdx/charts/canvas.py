@@ -34,7 +34,7 @@ class Canvas:
     most_points: int
     colours_models: bool
     others: Sequence[Label]  # the rest of the user's columns
-    on: Label  # of `binned`
+    on: Label  # of `binned`, or the periods of `drift`
     x: str  # what to plot patterns against
     prefix: str | None  # of `augment`
     facets: bool = True

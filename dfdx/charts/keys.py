@@ -87,6 +87,13 @@ def _is_row_number(table: Tidy, name: Label) -> bool:
     )
 
 
+def find_period(table: Tidy, others: Sequence[Label], keys: Sequence[Label]) -> Label:
+    """The column that `drift` was given as `over`: the one before `measure`, or the last key."""
+    before = table.names[table.names.index("measure") - 1]
+    candidates = [*others, *keys, *([before] if before in others else [])]
+    return next((name for name in reversed(candidates) if name != "model"), None)
+
+
 def find_on(table: Tidy, others: Sequence[Label]) -> Label:
     """The column that `binned` was given as `on`, if any."""
     if "lower" not in table.names:

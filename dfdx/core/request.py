@@ -91,7 +91,12 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
 
 
 def open_request(
-    frame: object, y: object, p: object, options: Options, ranks_only: bool | None = None
+    frame: object,
+    y: object,
+    p: object,
+    options: Options,
+    ranks_only: bool | None = None,
+    needs_outcome: bool = True,
 ) -> Request:
     """For an outcome and probabilities or, with no `p`, for the formula `y`.
 
@@ -108,7 +113,7 @@ def open_request(
         raise DfdxError(f"{y!r} is a formula, so leave out p. Give options by name, as in by=.")
     listed = columns.is_list(p)
     models = [_numbers(columns, m, "probabilities") for m in columns.several(p, "probabilities")]
-    if not models or y is None:
+    if not models or (y is None and needs_outcome):
         raise DfdxError("Name an outcome column and at least one column of probabilities.")
     probabilities: Decoder = partial(as_probabilities, offers_ranks=ranks_only is not None)
     required = dict.fromkeys(cluster) | dict.fromkeys(

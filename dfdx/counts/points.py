@@ -1,6 +1,6 @@
 """Sums in order of group and value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,9 +24,10 @@ class Points:
         return Points(np.empty(0, int), np.empty(0), {name: np.empty(0) for name in names})
 
     @staticmethod
-    def of(group: Array, value: Array, sums: Mapping[Label, Array]) -> "Points":
+    def of(group: Array, value: Array, sums: Sums) -> "Points":
         order = sorting(group, value)
-        return Points.of_sorted(group[order], value[order], {n: t[order] for n, t in sums.items()})
+        ordered = {name: None if term is None else term[order] for name, term in sums.items()}
+        return Points.of_sorted(group[order], value[order], ordered)
 
     @staticmethod
     def of_sorted(group: Array, value: Array, sums: Sums) -> "Points":

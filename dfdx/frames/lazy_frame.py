@@ -41,7 +41,8 @@ class LazySource(Source):
     def select(self, names: Sequence[Label]) -> "LazySource":
         # By position, since polars reads some names as regular expressions.
         chosen = pl.nth([self.names.index(name) for name in names])
-        return LazySource(self.frame.select(chosen), self._copies)
+        frame = self.frame if self.kept is None else self.kept.lazy()
+        return LazySource(frame.select(chosen), self._copies)
 
     def assigned(self, columns: Mapping[str, Any]) -> pl.LazyFrame:
         return self.frame.with_columns(**columns)

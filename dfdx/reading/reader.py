@@ -92,7 +92,7 @@ class Reader:
             return
         if self.same_as is not None and not self.source.stable:
             audit.require_same_rows(self.same_as)
-        if self.roles.trials is None:
+        if self.roles.trials is None and self.roles.outcome is not None:
             verify_coding(self.roles.outcome, self.roles.event, audit.outcomes)
         audit.raise_faults()
         if audit.totals["subjects"] > limits.SUBJECTS:

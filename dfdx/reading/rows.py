@@ -51,7 +51,7 @@ class Rows:
 class Roles:
     """The role of each column. It holds no data, so it can be sent to workers."""
 
-    outcome: Label
+    outcome: Label  # None where it is not known, and then no row is an event
     event: object = None
     trials: Label | None = None
     freq: Label | None = None
@@ -118,10 +118,15 @@ class Roles:
         def counts(name: Label | None, advice: str) -> Column | None:
             return None if name is None else as_counts(raw[name], audit, advice)
 
+        events: Column | None
+        if self.outcome is None:
+            events = Column(None, "boolean", np.zeros(len(next(iter(raw.values())).values), bool))
+        elif self.trials is None:
+            events = read_events(raw[self.outcome], self.event, audit)
+        else:
+            events = counts(self.outcome, self._advice_on_events())
         return [
-            read_events(raw[self.outcome], self.event, audit)
-            if self.trials is None
-            else counts(self.outcome, self._advice_on_events()),
+            events,
             counts(self.trials, "trials= must count subjects."),
             counts(self.freq, "freq= counts identical rows. For weights, use sampling_weights=."),
             None if self.weights is None else as_weights(raw[self.weights], audit),

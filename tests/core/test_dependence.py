@@ -143,6 +143,7 @@ CALLS = [
     ("scan", ["y", "p"], {"columns": ["x", "g"]}),
     ("compare", ["y ~ x", "y ~ x + g"], {}),
     ("compare", ["y", ["p", "x"]], {"ranks_only": True}),
+    ("drift", ["y", "p"], {"over": "k", "baseline": [0, 2], "columns": "g"}),
     ("thresholds", ["y", "p"], {}),
 ]
 every_call = pytest.mark.parametrize(("verb", "arguments", "options"), CALLS)
