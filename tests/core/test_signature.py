@@ -25,7 +25,7 @@ def working_call(name):
     if name == "plot":
         return DATA.logdx.patterns(F).logdx.plot, ["leverage"]
     function = getattr(DATA.logdx, name)
-    return function, ["y", "p"] if name == "drift" else [F]
+    return (partial(function, over="k"), ["y", "p"]) if name == "drift" else (function, [F])
 
 
 @pytest.mark.parametrize("name", CALLERS)
