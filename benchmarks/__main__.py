@@ -1,9 +1,9 @@
-"""`python -m benchmarks [peers] [groups] [decisions] [breadth] [memory]` prints speeds."""
+"""`python -m benchmarks [peers] [groups] ...` prints the speeds of those modules, or of all."""
 
 import importlib
 import sys
 import warnings
 
 warnings.simplefilter("ignore")
-for part in sys.argv[1:] or ["peers", "groups", "decisions", "breadth", "memory"]:
+for part in sys.argv[1:] or ["peers", "groups", "decisions", "breadth", "memory", "validation"]:
     importlib.import_module(f"benchmarks.{part}").main()

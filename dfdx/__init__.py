@@ -28,6 +28,7 @@ from dfdx.verbs.roc import roc as roc
 from dfdx.verbs.scan import scan as scan
 from dfdx.verbs.sensitivity import sensitivity as sensitivity
 from dfdx.verbs.thresholds import thresholds as thresholds
+from dfdx.verbs.validate import validate as validate
 from dfdx.verbs.vif import vif as vif
 
 __version__ = "0.1.0"

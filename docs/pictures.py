@@ -27,6 +27,7 @@ def main() -> None:
         "reliability": df.logdx.reliability("y", "p").logdx.plot(),
         "smooth": df.logdx.reliability("y", "p", smooth=True).logdx.plot(),
         "metrics": df.logdx.metrics("y", "p", by="site").logdx.plot(),
+        "validate": df[:600].logdx.validate("y ~ age + bmi + treatment + site").logdx.plot(),
         "scan": df.logdx.scan("y", "p").logdx.plot(),
     }
     folder = Path(__file__).parent / "img"

@@ -132,5 +132,8 @@ CALLS = [
     ("compare", ["y", ["p", "x"]], {"ranks_only": True, "cluster": ["g", "k"]}),
     ("drift", ["y", "p"], {"over": "k", "columns": ["x", "g"], "by": "h"}),
     ("drift", ["y", "p"], {"over": "h", "baseline": "v", "cluster": ["g", "k"]}),
+    ("validate", ["y ~ x + k"], {"resamples": 8, "by": "h"}),
+    ("validate", ["y ~ x"], {"resamples": 8, "folds": 3, "cluster": ["g", "k"]}),
+    ("augment", ["y ~ x"], {"folds": 4}),
     ("vif", ["y ~ k + g"], {}),
 ]

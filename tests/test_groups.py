@@ -37,6 +37,7 @@ CALLS += [("metrics", ["y", ["p", "q"]], {}), ("reliability", ["y", "p"], {"smoo
 CALLS += [("effects", ["y ~ x * g + k"], {}), ("anova", ["y ~ x * g + poly(k, 2)"], {})]
 CALLS += [("drift", ["y", "p"], {"over": "k", "columns": ["x", "g"]})]
 CALLS += [("compare", ["y", ["p", "q"]], {})]
+CALLS += [("validate", [F], {"resamples": 4}), ("augment", [F], {"folds": 3})]
 OPTIONS = [{}, {"trials": "size"}, {"freq": "size"}, {"offset": "o"}, {"method": "firth"}]
 
 

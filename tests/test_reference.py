@@ -206,3 +206,29 @@ def test_the_external_validation_of_adnex(kind):
     paper |= {"brier": 0.132565, "scaled_brier": 0.469289}
     assert row[list(paper)].round(6).to_dict() == paper
     assert row[["ici", "e90"]].round(4).tolist() == [0.0916, 0.2194]
+
+
+def inference_case(name):
+    found = json.loads((ROOT / "inference" / f"{name}.json").read_text())
+    case = found["case"]
+    formula = f"{case['outcome']} ~ {case['rhs']}"
+    return pd.read_csv(ROOT / case["data"]), formula, found["expected"]
+
+
+def test_optimism_as_in_rms():
+    data, formula, expected = inference_case("lowbwt_optimism")
+    ours = data.logdx.validate(formula, resamples=4000).set_index("metric")
+    for theirs in expected["metrics"]:
+        row = ours.loc[theirs["metric"]]
+        close(row.apparent, theirs["apparent"], 1e-7)
+        # Each side has a resampling error of about 0.001, and 0.005 for the slope.
+        assert abs(row.corrected - theirs["corrected"]) < (
+            0.01 if theirs["apparent"] == 1 else 0.002
+        )
+
+
+def test_held_out_sites(kind):
+    data, formula, expected = inference_case("glow_held_out")
+    rows = run(kind, data, "augment", formula, folds="site_id")
+    close(rows.dx_held_out[:10], expected["first_ten"])
+    close(run(kind, data, "validate", formula, folds="site_id").corrected[1], expected["brier"])

@@ -54,6 +54,19 @@ def metrics(canvas: Canvas) -> Any:
     return canvas.finish(_forest(canvas, [], 4), data, title)
 
 
+def validate(canvas: Canvas) -> Any:
+    table = canvas.table
+    rows, cut = _largest(canvas, np.zeros(len(table)))
+    rows = rows[np.isin(canvas.words("metric", rows), list(_MEASURES))]
+    names = {"value": "corrected", "low": "conf_low", "high": "conf_high", "apparent": "apparent"}
+    fields = {field: table.numbers(name) for field, name in names.items()}
+    data = _records(canvas, rows, canvas.words("metric", rows), fields)
+    apparent = alt.Chart().mark_point(size=55, strokeWidth=1.5, opacity=1, fill="white")
+    notes = "Squares: corrected, with confidence intervals. Circles: apparent.", _IDEAL
+    title = style.title("Performance corrected for optimism", " ".join(notes), cut)
+    return canvas.finish(_forest(canvas, [(apparent, "apparent")], 3), data, title)
+
+
 def _instant(day: object) -> float | None:
     """In milliseconds, by the column's own clock."""
     return None if day is None else float(np.datetime64(str(day)[:19], "ms").astype(float))
@@ -65,7 +78,8 @@ def _largest(canvas: Canvas, size: Array) -> tuple[Array, str]:
         return np.arange(len(size)), ""
     totals = np.bincount(canvas.group, np.nan_to_num(size))
     kept = np.isin(canvas.group, np.argsort(-totals, kind="stable")[:_MOST_LINES])
-    return np.flatnonzero(kept), f"The {_MOST_LINES} largest of {canvas.groups:,} groups."
+    which = "largest" if totals.any() else "first"
+    return np.flatnonzero(kept), f"The {which} {_MOST_LINES} of {canvas.groups:,} groups."
 
 
 def _labels(canvas: Canvas, keys: Sequence[Any], rows: Array) -> list[str]:
@@ -145,3 +159,5 @@ def _over_time(name: object, has_series: bool) -> Any:
 
 
 METRICS = Chart("auc auc_low auc_high", {"metrics": metrics}, colours_models=True, facets=False)
+_CORRECTED = "metric apparent corrected conf_low conf_high"
+VALIDATE = Chart(_CORRECTED, {"validate": validate}, facets=False)

@@ -71,7 +71,7 @@ class Counted:
 
     def reader_with(self, source: Source, columns: Mapping[Label, Decoder | None]) -> Reader:
         """A reader that also has these columns, which a fitted model's own may lack."""
-        if columns.keys() <= set(self.reader.roles.names):
+        if columns.keys() <= {*self.reader.roles.required, *self.reader.roles.optional}:
             return self.reader
         return Reader(source, _with(self.reader.roles, columns), "quiet", self.reader.audit)
 

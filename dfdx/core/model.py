@@ -49,6 +49,7 @@ class Model(Generic[F]):
     scan: Callable[..., F]
     sensitivity: Callable[..., F]
     thresholds: Callable[..., F]
+    validate: Callable[..., F]
     vif: Callable[..., F]
 
     def __init__(self, fitted: Assessment | Parameters) -> None:

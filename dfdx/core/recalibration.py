@@ -156,12 +156,16 @@ def fit_columns(
     """The estimates and information of a stack whose first column is 1. NaN if there are none."""
     assert counts.offset is not None
     block = StackedBlock(columns, np.arange(columns.shape[1]))
-    state, settled = climb(block, counts, start, counts.offset + block.times(start), tolerance)
+    eta = counts.offset + block.times(start) if start.any() else counts.offset
+    state, settled = climb(block, counts, start, eta, tolerance)
     beta, information = state.beta, state.information
     for group in np.flatnonzero(~settled).tolist():
         beta[group] = information[group] = np.nan
         real = counts.n[group] > 0
-        x, own = columns[group][:, real], counts[np.array(group)][real]
+        x = columns[group][:, real].astype(float)
+        own = Counts(
+            *(a[group, real].astype(float) for a in (counts.n, counts.events, counts.offset))
+        )
         with suppress(DfdxError):
             fit = fit_counts(Design.constant(len(own.n)).beside(list(x[1:])), own)
             if (fit.status == "ok").all():

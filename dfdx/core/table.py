@@ -98,13 +98,15 @@ class RowPlan:
 
     columns: Schema
     prepare: Callable[[Assessment], Annotator]
+    needs: Needs = field(default_factory=lambda: Needs(patterns=True))
 
     def deliver(self, request: Request, known: Sequence[Assessment] | None = None) -> Any:
         @computing()
         def prepare(source: Source) -> Annotator:
-            return self.prepare((known or assess(Counted(request, Needs(True), source)))[0])
+            return self.prepare((known or assess(Counted(request, self.needs, source)))[0])
 
-        return request.columns.source.extend(self.columns, request.roles.names, prepare)
+        reads = list(dict.fromkeys([*request.roles.names, *self.needs.columns]))
+        return request.columns.source.extend(self.columns, reads, prepare)
 
 
 def with_keys(request: Request, columns: Schema) -> Schema:

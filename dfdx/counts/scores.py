@@ -8,10 +8,7 @@ from dfdx.counts.points import sorting
 from dfdx.kernels.arrays import BLOCK, Array, extremes, in_threads, map_blocks
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import expit
-from dfdx.stats.scores import Scores
-
-# Fitted log-odds this close are equal but for rounding, and must not fall in different bins.
-_TIED_LOG_ODDS = 1e-11
+from dfdx.stats.scores import TIED_LOG_ODDS, Scores
 
 
 def given_scores(grouped: Grouped, p: Array, placed: bool, signed: bool = False) -> Scores:
@@ -30,7 +27,7 @@ def fitted_scores(grouped: Grouped, eta: Array, placed: bool) -> Scores:
     order = sorting(grouped.groups.index, eta)
     eta = eta[order]
     p = expit(eta)
-    return _in_order(grouped, order, p, (np.diff(eta) > _TIED_LOG_ODDS) & (p[1:] > p[:-1]), placed)
+    return _in_order(grouped, order, p, (np.diff(eta) > TIED_LOG_ODDS) & (p[1:] > p[:-1]), placed)
 
 
 def _in_order(grouped: Grouped, order: Array, p: Array, is_new: Array, placed: bool) -> Scores:

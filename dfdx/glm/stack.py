@@ -16,13 +16,14 @@ from dfdx.glm.design import Design
 from dfdx.glm.fit import Fit
 from dfdx.glm.newton import Counts, State
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.logit import Binomial, expit
+from dfdx.kernels.logit import Binomial, expit, quick_moments
 
 STACK_VALUES = 1 << 19
 _MOST_PADDING = 1.25
 _MOST_STEPS = 16
 _LONGEST_MOVE = 10.0
 SETTLED = 1e-9  # in log-odds. Under separation, every step moves some pattern by at least 1.
+_NEAR = 15  # a rough fit keeps its information after a step of so many tolerances
 _MOST_INFLATION = 1e5  # of a coefficient's variance by the other columns
 _LEAST_SPREAD = 1e-8  # of a column, as a share of its size
 
@@ -150,16 +151,25 @@ def climb(
     block: Any, counts: Counts, beta: Array, eta: Array, tolerance: float = SETTLED
 ) -> tuple[State, Array]:
     """Plain steps from `beta`, whose log-odds `eta` may be one row for all the groups, and which
-    groups settled. The likelihood is concave, so those are at its maximum.
+    groups settled. The likelihood is concave, so those are at its maximum. Only with the default
+    `tolerance` is the information exact.
     """
     final: State | None = None
     settled, live = np.zeros(len(beta), bool), np.arange(len(beta))
+    information, is_near = np.empty(0), False
     for steps in range(1, _MOST_STEPS + 1):
-        terms = Binomial(eta, counts.n, counts.events)
-        score, information = block.totals(terms.residual), block.gram(terms.variance)
+        if tolerance > SETTLED:
+            residual, variance = quick_moments(eta, counts.n, counts.events)
+        else:
+            terms = Binomial(eta, counts.n, counts.events)
+            residual, variance = terms.residual, terms.variance
+        score = block.totals(residual).astype(float, copy=False)
+        if not is_near:
+            information = block.gram(variance).astype(float, copy=False)
         step = solve_all(information, score[..., None])[..., 0]
-        move = block.times(step)
+        move = block.times(step.astype(eta.dtype, copy=False))
         reach = np.maximum(move.max(axis=1), -move.min(axis=1))
+        is_near = tolerance > SETTLED and reach.max() < _NEAR * tolerance
         if not reach.max() < _LONGEST_MOVE:
             share = np.minimum(_LONGEST_MOVE / reach, 1)[:, None]
             step, move = step * share, move * share
@@ -175,7 +185,7 @@ def climb(
             if done.all():
                 break
             live, beta, eta, counts = live[~done], beta[~done], eta[~done], counts[~done]
-            block = block.only(~done)
+            block, information = block.only(~done), information[~done]
     assert final is not None
     return final, settled
 

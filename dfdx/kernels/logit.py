@@ -18,6 +18,18 @@ def unit_variance(eta: Array) -> Array:
     return 1 / (2 + 2 * np.cosh(eta))
 
 
+def quick_moments(eta: Array, n: Array, events: Array) -> tuple[Array, Array]:
+    """The residual and variance of `Binomial` in half the time, less exactly where p nears 1."""
+    p = np.negative(eta)
+    np.exp(p, out=p)
+    p += 1
+    np.reciprocal(p, out=p)
+    expected = n * p
+    residual = events - expected
+    expected *= np.subtract(1, p, out=p)
+    return residual, expected
+
+
 class Binomial:
     """`events` out of `n`, at finite log-odds `eta`."""
 

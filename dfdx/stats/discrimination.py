@@ -1,13 +1,13 @@
 """How well the probabilities rank events above non-events."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.groups import Groups, Window
 from dfdx.stats.inference import critical_t, critical_z
-from dfdx.stats.scores import Scores
+from dfdx.stats.scores import TIED_LOG_ODDS, Scores
 from dfdx.stats.variance import Variance
 
 # Until misranked subjects show otherwise, the variance is taken as that of wider scores of events.
@@ -117,6 +117,32 @@ def discrimination(scores: Scores, variance: Variance, level: float) -> dict[Has
         "ks": ks * has_both,
         "average_precision": np.minimum(found[1] / totals[0], 1),
     }
+
+
+def row_aucs(eta: Array, samples: Sequence[tuple[Array, Array]]) -> list[Array]:
+    """The AUC of each row of log-odds, for each sample's events and subjects, which may have one
+    row for all. Log-odds that are equal but for rounding are tied.
+    """
+    count, width = eta.shape
+    order = np.argsort(eta, axis=1)
+    flat = order + width * np.arange(count)[:, None]
+    is_tied = np.diff(eta.take(flat), axis=1) <= TIED_LOG_ODDS
+    ties = None
+    if is_tied.any():
+        begins = np.column_stack([np.ones(count, bool), ~is_tied])
+        ties = np.flatnonzero(begins)
+    found = []
+    for sample in samples:
+        events, n = (part.take(flat if part.ndim > 1 else order) for part in sample)
+        if ties is not None:  # the first of each tie stands for them all
+            for part in (events, n):
+                totals, part[:] = np.add.reduceat(part.ravel(), ties), 0
+                part.ravel()[ties] = totals
+        others = np.subtract(n, events, out=n)
+        below = np.cumsum(others, axis=1)
+        wins = np.einsum("ij,ij->i", events, below) - np.einsum("ij,ij->i", events, others) / 2
+        found.append(np.minimum(wins / (events.sum(axis=1) * below[:, -1]), 1))
+    return found
 
 
 def auc_interval(auc: Array, estimated: Array, counts: Array, reach: Array) -> Array:

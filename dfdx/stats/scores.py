@@ -12,6 +12,8 @@ from dfdx.kernels.quantiles import Quantiles
 from dfdx.stats.sampling import cell_weights
 
 _WEIGHT_BINS = 10
+# Fitted log-odds this close are equal but for rounding, and must not fall in different bins.
+TIED_LOG_ODDS = 1e-11
 CERTAIN = np.array([[0.0], [1.0]])
 
 

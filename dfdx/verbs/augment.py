@@ -8,15 +8,20 @@ from typing import Literal, Unpack
 import numpy as np
 
 from dfdx.core.assessment import Assessment
+from dfdx.core.columns import ColumnLike
+from dfdx.core.counted import Needs
 from dfdx.core.flags import DIAGNOSTICS, Cutoffs, Leverage
+from dfdx.core.held_out import HeldOutRows, hold_out
 from dfdx.core.options import Options
 from dfdx.core.request import Request
+from dfdx.core.resampling import Folds, Population, require_seed
 from dfdx.core.table import RowPlan, Shape, prefixed
 from dfdx.core.verb import formula_verb
 from dfdx.errors import require_choice
 from dfdx.frames.source import Annotator, Batch, Schema, Table
 from dfdx.kernels.computing import computing
 from dfdx.reading.audit import Audit, merge_audits
+from dfdx.reading.reader import Reader
 
 COLUMNS: Schema = {
     "pattern": "int?",
@@ -24,12 +29,14 @@ COLUMNS: Schema = {
 }
 
 
-@formula_verb(Shape(COLUMNS))
+@formula_verb(Shape({**COLUMNS, "held_out": "float"}))
 def augment(
     request: Request,
     *,
     unit: Literal["pattern", "row"] = "pattern",
     prefix: str = "dx_",
+    folds: int | ColumnLike = None,
+    seed: int = 0,
     leverage: Leverage = "pattern",
     cutoffs: Mapping[str, float] | None = None,
     level: float = 0.95,
@@ -41,6 +48,9 @@ def augment(
         unit: "pattern" gives each row its pattern's values. "row" treats each row as a pattern
             of its own, as SAS does.
         prefix: Put before the name of each new column.
+        folds: As in `validate`. Adds `held_out`, the prediction from the fit without the row's
+            fold. A row of several subjects gets the mean of theirs.
+        seed: For random folds.
         leverage: As in `patterns`.
         cutoffs: As in `patterns`.
         level: As in `patterns`.
@@ -60,25 +70,46 @@ def augment(
         238      239   68    yes  0         156
     """
     require_choice("unit", unit, ["pattern", "row"])
-    rules, schema = (
+    rules, split, seed = (
         Cutoffs(leverage, cutoffs, level),
-        prefixed(request.columns.source, COLUMNS, prefix),
+        Folds.of(request, folds),
+        require_seed(seed),
     )
-    return RowPlan(schema, lambda assessment: _RowDiagnostics(assessment, rules, unit, prefix))
+    columns: Schema = {**COLUMNS, "held_out": "float"} if split.is_given else COLUMNS
+
+    def prepare(assessment: Assessment) -> Annotator:
+        reader, held_out = assessment.counted.reader, None
+        if split.is_given:
+            population = Population(assessment, request, split)
+            found = list(hold_out(assessment, population, split, seed))
+            reader = population.reader
+            held_out = HeldOutRows(population, found, not request.columns.source.distributed)
+        return _RowDiagnostics(assessment, reader, rules, unit, prefix, held_out)
+
+    needs = split.needs(request) if split.is_given else Needs(patterns=True)
+    return RowPlan(prefixed(request.columns.source, columns, prefix), prepare, needs)
 
 
 class _RowDiagnostics(Annotator):
     """It may go to a cluster, so it holds the patterns and no frame."""
 
-    def __init__(self, assessment: Assessment, rules: Cutoffs, unit: str, prefix: str) -> None:
+    def __init__(
+        self,
+        assessment: Assessment,
+        reader: Reader,
+        rules: Cutoffs,
+        unit: str,
+        prefix: str,
+        held_out: HeldOutRows | None,
+    ) -> None:
         counted = assessment.counted
-        self.tally, self.roles = counted.tally, counted.reader.roles
-        self.rules, self.unit, self.prefix = rules, unit, prefix
         self.is_clustered = bool(counted.request.cluster)
+        self.tally, self.roles = counted.tally, reader.roles
+        self.rules, self.unit, self.prefix, self.held_out = rules, unit, prefix, held_out
         if counted.source.distributed:  # its batches never meet again, to be added up
-            counted.reader.read_again()
+            reader.read_again()
         is_settled = counted.source.stable or counted.source.distributed
-        self.fitted_to, self.seen = None if is_settled else counted.reader.audit, Audit()
+        self.fitted_to, self.seen = None if is_settled else reader.audit, Audit()
         fits, sums = assessment.fits, assessment.grouped.sums
         values: Table = {"pattern": fits.groups.places()}
         if unit == "pattern":
@@ -111,7 +142,10 @@ class _RowDiagnostics(Annotator):
             found |= self.rules.measure(n, events, found["eta"], found["h"], cutoffs, weight)
         unfitted = np.isnan(found["pattern"])
         table: Table = {}
-        for name in COLUMNS:
+        names = list(COLUMNS)
+        if self.held_out is not None:
+            found["held_out"], names = self.held_out(rows), [*names, "held_out"]
+        for name in names:
             values = np.where(unfitted, np.nan, found[name]) if unfitted.any() else found[name]
             if rows.kept is not None:
                 values, known = np.full(batch.height, np.nan), values

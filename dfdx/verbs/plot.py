@@ -25,7 +25,7 @@ def plot(
 
     Args:
         frame: The result of `binned`, `patterns`, `augment`, `coefficients`, `dfbeta`,
-            `sensitivity`, `metrics`, `roc`, `reliability` or `scan`, filtered or not.
+            `sensitivity`, `metrics`, `validate`, `roc`, `reliability` or `scan`, filtered or not.
         kind: For `binned`, "residual" (the default) or "calibration". For `patterns` and
             `augment`, "panels" (the default, which has the next four), "delta_chisq",
             "delta_deviance", "delta_beta", "leverage" or "bubble".

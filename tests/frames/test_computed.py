@@ -16,7 +16,7 @@ from tests.frames.test_lazy import watched
 from tests.helpers import CALLS, close, make, quietly, read, same_table, simulate
 
 DATA = simulate(300).assign(n=lambda d: d.k + 1, o=lambda d: d.x / 5)
-NAMING = ["by", "on", "freq", "trials", "offset", "sampling_weights", "columns"]
+NAMING = ["by", "on", "freq", "trials", "offset", "sampling_weights", "columns", "cluster", "over"]
 MORE_CALLS = [
     ("metrics", ["y", "p"], {"trials": "n", "by": ["g", "h"]}),
     ("coefficients", ["y ~ k"], {"offset": "o", "by": "h"}),
