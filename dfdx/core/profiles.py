@@ -4,7 +4,7 @@ import numpy as np
 
 from dfdx import limits
 from dfdx.core.assessment import Assessment
-from dfdx.errors import DfdxError, warn
+from dfdx.errors import DfdxError, listing, warn
 from dfdx.glm.profile import profile_coefficients
 from dfdx.kernels.arrays import Array
 from dfdx.progress import tracked
@@ -27,7 +27,14 @@ def profiles(assessment: Assessment, level: float) -> Array:
     if reason := _too_wide(assessment):
         raise DfdxError(f"{reason} Use interval='wald', or fewer terms.")
     groups = tracked(range(len(assessment.fits.groups)), "profiles")
-    return np.hstack([profile_coefficients(assessment.fits.alone(g), level) for g in groups])
+    found = np.hstack([profile_coefficients(assessment.fits.alone(g), level) for g in groups])
+    _, term, _, _, status, _ = assessment.estimates
+    if (lost := np.isnan(found).any(axis=0) & (status != "aliased")).any():
+        warn(
+            f"The likelihood is too flat to profile {listing(dict.fromkeys(term[lost]))}, whose "
+            "limits are null. Look for extreme values in the covariates, or use fewer terms."
+        )
+    return found
 
 
 def _too_wide(assessment: Assessment) -> str:

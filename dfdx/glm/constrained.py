@@ -23,8 +23,9 @@ from dfdx.kernels.memo import memo
 
 _SEARCHES_AT_ONCE = 64
 _CACHED_VALUES = 1 << 15
-_MOST_STEPS, _MOST_HALVINGS = 200, 40
+_MOST_STEPS = 200
 _SETTLED = 1e-10  # gain of a step, as a share of the fall if that is above 1
+_NOISE = 1e-6  # the same, where the likelihood is too rough to show it
 _ROUNDING = 1e-14  # of the likelihood, as a share of it
 _NEAR = 1e-4  # standard errors from a limit, whence one Newton step leaves the square of that
 
@@ -49,31 +50,61 @@ class Likelihood:
 
     def falls(self, hypotheses: Iterable[tuple[Array, Array]]) -> Array:
         """Each is some estimates, and the orthonormal axes along which they are held at zero."""
-        return self._run(self._fall(estimates, axes) for estimates, axes in hypotheses)
+        searches = (self._fall(estimates, axes) for estimates, axes in hypotheses)
+        return np.array([np.nan if fall is None else fall for fall in self._run(searches)])
 
-    def reaches(self, axes: Iterable[Array], z: float) -> Array:
-        """How far along each unit axis the profile has fallen by z²/2."""
-        return self._run(self._reach(axis, z) for axis in axes)
+    def profiles(self, axes: Array, zeros: Array, z: float) -> Array:
+        """Rows of the two places on each unit axis where the profile has fallen by z²/2, and of
+        its fall at each of `zeros`.
+        """
+        searches = (self._profile(*each, z) for each in zip(axes, zeros, strict=True))
+        return np.reshape([found or [np.nan] * 3 for found in self._run(searches)], (-1, 3)).T
 
     def _fall(self, estimates: Array, axes: Array) -> Search[float]:
         peak = yield from self._climb(-estimates @ axes, np.eye(axes.shape[1]), _across(axes))
         return max(peak.fall, 0)
 
-    def _reach(self, axis: Array, z: float) -> Search[float]:
+    def _profile(self, axis: Array, zero: float, z: float) -> Search[tuple[float, float, float]]:
+        free, towards = _across(axis[None]), axis if zero > 0 else -axis
+        top, distance = Point(0 * axis, 0.0, 0 * axis, np.eye(len(axis))), abs(zero)
+        far, _ = yield from self._reach(-towards, free, z, top)
+        near, edge = yield from self._reach(towards, free, z, top)
+        null = yield from self._climb(zero * axis, top.curvature, free)
+        # Firth's likelihood may have several peaks. Where the test and the limit are on different
+        # ones, each starts again from the other's, and so they agree.
+        if distance < near and 2 * null.fall > z**2:
+            again = yield from self._climb(
+                edge.at * distance / (edge.at @ towards), top.curvature, free
+            )
+            null = min(null, again, key=lambda peak: peak.fall)
+        elif distance > near and 2 * null.fall < z**2:
+            near, _ = yield from self._reach(towards, free, z, null)
+        low, high = (-far, near) if zero > 0 else (-near, far)
+        return low, high, max(null.fall, 0)
+
+    def _reach(
+        self, axis: Array, free: Array, z: float, inside: Point
+    ) -> Search[tuple[float, Point]]:
         """Newton's method on the root of the fall, which is nearly straight, within a bracket."""
-        free, curvature = _across(axis[None]), np.eye(len(axis))
-        inside, outside, reach, start = 0.0, np.inf, z, z * axis
+        last, outside, reach = inside, np.inf, inside.at @ axis + z
         for _ in range(_MOST_STEPS):
-            peak = yield from self._climb(start, curvature, free)
-            root, slope = np.sqrt(2 * max(peak.fall, 0)), -peak.score @ axis
+            path = solve(last.curvature, axis)
+            start = last.at + (reach - last.at @ axis) * path / (path @ axis)
+            last = yield from self._climb(start, last.curvature, free)
+            root, slope = np.sqrt(2 * max(last.fall, 0)), -last.score @ axis
             move = (z - root) * root / slope if slope > 0 and root > 0 else np.inf
             if abs(move) < _NEAR * min(z, reach):
-                return float(reach + move)
-            inside, outside = (reach, outside) if root < z else (inside, reach)
-            if not inside < reach + move < min(outside, 3 * reach):
-                move = min((inside + outside) / 2, 3 * reach) - reach
-            curvature, path = peak.curvature, solve(peak.curvature, axis)
-            reach, start = reach + move, peak.at + move * path / (path @ axis)
+                return float(reach + move), last
+            inside, outside = (last, outside) if root < z else (inside, reach)
+            if (
+                outside - (least := inside.at @ axis) < 100 * _NEAR * reach
+                and abs(move) > outside - least
+            ):
+                last, reach, outside = inside, outside, np.inf  # that was a lower peak: try anew
+            elif least < reach + move < min(outside, 3 * reach):
+                reach += move
+            else:
+                last, reach = inside, min((least + outside) / 2, 3 * reach)
         raise not_converged()
 
     def _climb(self, start: Array, curvature: Array, free: Array) -> Search[Point]:
@@ -81,31 +112,36 @@ class Likelihood:
         only once the estimate of it has misled a step.
         """
         point, is_misled = (yield start, False), False
-        rounding = _ROUNDING * abs(self._top)
         for _ in range(_MOST_STEPS):
             step = free @ solve(free.T @ curvature @ free, free.T @ point.score)
-            if (gain := step @ point.score / 2) < _SETTLED * max(point.fall, 1) + rounding:
-                score = point.score - curvature @ step
-                return Point(point.at + step, point.fall - gain, score, curvature)
+            gain = step @ point.score / 2
+            least = _SETTLED * max(point.fall, 1) + _ROUNDING * abs(self._top)
+            peak = Point(
+                point.at + step, point.fall - gain, point.score - curvature @ step, curvature
+            )
+            if gain < least:
+                return peak
             step = step * min(1, (1 + np.linalg.norm(point.at)) / np.linalg.norm(step))
-            for _ in range(_MOST_HALVINGS):
-                new = yield point.at + step, is_misled
-                if new.fall <= point.fall + 10 * rounding:
-                    break
+            while not (new := (yield point.at + step, is_misled)).fall < point.fall:
                 step, is_misled = step / 2, True
-            else:
-                break
-            change = point.score - new.score
+                if step @ point.score < least:  # what is left is lost in rounding
+                    if gain < _NOISE * max(point.fall, 1):
+                        return peak
+                    raise not_converged()
+            change, pushed = point.score - new.score, curvature @ step
             if is_misled:
                 curvature = new.curvature
-            elif step @ change > 0:
-                curvature = updated(curvature, step, change)
-            point, is_misled = new, not 0.6 < (point.fall - new.fall) / gain < 1.4
+            else:  # where the likelihood is flat or convex, the curvature only shrinks
+                is_concave = step @ change > 0.05 * (step @ pushed)
+                curvature = updated(curvature, step, change if is_concave else 0.2 * pushed)
+            # Firth's curvature is itself too large where it is flat, so there the steps know best.
+            most = np.inf if self.fit.penalised and gain < 0.1 else 1.4
+            point, is_misled = new, not 0.6 < (point.fall - new.fall) / gain < most
         raise not_converged()
 
-    def _run(self, searches: Iterable[Search[float]]) -> Array:
-        """What each finds, or NaN if it fails."""
-        found: dict[int, float] = {}
+    def _run(self, searches: Iterable[Search[T]]) -> list[T | None]:
+        """What each finds, or None if it fails."""
+        found: dict[int, T | None] = {}
         waiting = enumerate(searches)
         while live := dict(islice(waiting, _SEARCHES_AT_ONCE)):
             asked = {number: next(search) for number, search in live.items()}
@@ -115,9 +151,9 @@ class Likelihood:
                     try:
                         asked[number] = live[number].send(point)
                     except (StopIteration, DfdxError) as end:
-                        found[number] = getattr(end, "value", np.nan)
+                        found[number] = getattr(end, "value", None)
                         del asked[number]
-        return np.array([found[number] for number in range(len(found))])
+        return [found[number] for number in range(len(found))]
 
     @memo
     def _top(self) -> float:

@@ -32,15 +32,16 @@ def profile_coefficients(fit: Fit, level: float) -> Array:
 
 def profile(fit: Fit, estimates: Array, root: Array, level: float) -> Array:
     """The same for any finite estimates, given the root of their covariance, row by row."""
-    se, likelihood = np.linalg.norm(root, axis=1), Likelihood(fit)
+    se = np.linalg.norm(root, axis=1)
     axes = root / se[:, None]
     # Multiples of one contrast, as along a straight line, share their profile.
     keys = np.column_stack([axes, estimates / se]).round(10)
     _, first, same = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    reaches = likelihood.reaches([*-axes[first], *axes[first]], critical_z(level))
-    below, above = reaches.reshape(2, -1)[:, same.ravel()] * se
-    falls = likelihood.falls((estimates[[i]] / se[i], axes[[i]]) for i in first)[same.ravel()]
-    return np.array([estimates - below, estimates + above, scipy.special.chdtrc(1, 2 * falls)])
+    found = Likelihood(fit).profiles(axes[first], -(estimates / se)[first], critical_z(level))
+    low, high, falls = found[:, same.ravel()]
+    return np.array(
+        [estimates + low * se, estimates + high * se, scipy.special.chdtrc(1, 2 * falls)]
+    )
 
 
 def _by_refits(fit: Fit, column: int, level: float) -> tuple[float, float, float]:
