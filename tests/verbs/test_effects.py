@@ -233,3 +233,18 @@ def test_crude_ratios_of_many_rows():
         own, slope = table.loc[name], glm("y ~ x", data.assign(x=x)).params.x
         close(own.crude_odds_ratio, np.exp(slope * (own.value - own.value.iloc[0])))
     close(table.crude_odds_ratio["rare"], [1, np.inf])
+
+
+def test_values_that_do_not_go_together_are_null():
+    data = simulate(400).assign(low=lambda d: d.x - d.p)
+    model = data.logdx.fit("y ~ log(x - low) + low * h + h:k")
+    with pytest.warns(dfdx.DfdxWarning, match="effects of 'x' are null"):
+        table = model.effects(columns="x", values={"x": [2, 0, 3]}, at={"low": [-1, 1]})
+    close(
+        table.odds_ratio,
+        np.array([1, 1 / 3, 4 / 3, 1, np.nan, 2]) ** model.coefficients().estimate[1],
+    )
+    close(table.probability[5], model.predict(data.assign(x=3, low=1)).dx_fitted.mean())
+    assert list(table.probability.isna()) == list(table.odds_ratio.isna())
+    with pytest.raises(dfdx.DfdxError, match="undefined"):
+        model.effects(columns="x", values={"x": [0]}, at={"low": [1]})

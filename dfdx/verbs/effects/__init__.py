@@ -119,13 +119,17 @@ def _chosen(formula: Formula, given: object, option: str) -> dict[Label, list[An
     found = {}
     for name in _covariates(formula, list(given), option):
         own = given[name]
-        own = list(own) if np.iterable(own) and not isinstance(own, str) else [own]
-        if not 0 < len(own) <= limits.EFFECT_ROWS or any(np.ndim(value) for value in own):
+        own = list(own) if _is_list(own) else [own]
+        if not 0 < len(own) <= limits.EFFECT_ROWS or any(map(_is_list, own)):
             raise DfdxError(
                 f"{option} must give {name!r} a list of 1 to {limits.EFFECT_ROWS:,} values."
             )
         found[name] = list({str(value): value for value in own}.values())
     return found
+
+
+def _is_list(value: object) -> bool:
+    return np.iterable(value) and not isinstance(value, str | bytes)
 
 
 def _groups(assessment: Assessment) -> Iterator[tuple[int, Group, Any, Any]]:
@@ -172,7 +176,7 @@ class _Asked:
     seen: set[tuple[Label, str]] = field(default_factory=set)
 
     def table(self, group: Group, factors: Mapping[str, Factor], sums: Mapping[str, Any]) -> Table:
-        every = self._settings(group, factors)
+        every = [group.where_defined(each) for each in self._settings(group, factors)]
         if not every:
             empty = {"text": object, "bool": bool}
             types = {**COLUMNS, "n_drawn": "float"}

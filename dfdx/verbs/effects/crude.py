@@ -62,8 +62,8 @@ def _of_number(
         return table
     alone = formula.with_terms([Term(()), *terms])
     design = group.spec.design(alone, {name: group.columns[name][rows]}, len(n))[0]
-    matrix = as_matrix(group.spec.design(alone, {name: own.column}, len(own))[0])
     with suppress(DfdxError):
+        matrix = as_matrix(group.spec.design(alone, {name: own.column}, len(own))[0])
         predictor = fit_predictor(design, n, events)
         table["crude_odds_ratio"] = np.exp(
             log_odds_ratios(predictor, matrix - matrix[own.reference])

@@ -1,10 +1,12 @@
 """One group's fit, asked what would happen at other values of its covariates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dfdx.errors import DfdxError, warn
 from dfdx.formula.parse import Formula
 from dfdx.formula.spec import DesignSpec
 from dfdx.frames.source import Table
@@ -37,6 +39,23 @@ class Group:
     uncertainty: Uncertainty
     df: float
     is_profiled: bool
+
+    def where_defined(self, settings: Settings) -> Settings:
+        """Values that each occur may not go together, as in log(a - b)."""
+        try:
+            self._rows(settings)
+        except DfdxError as error:
+            undefined = [row for row in range(len(settings)) if not self._has_row(settings, row)]
+            if len(undefined) == len(settings):
+                raise
+            warn(f"Some effects of {settings.name!r} are null. At the values shown: {error}")
+            return replace(settings, undefined=undefined)
+        return settings
+
+    def _has_row(self, settings: Settings, row: int) -> bool:
+        with suppress(DfdxError):
+            return bool(self._design(settings, np.array([row]), np.array([0])))
+        return False
 
     def odds_ratios(self, settings: Settings, level: float) -> Table:
         matrix, offsets = self._rows(settings)
@@ -116,10 +135,15 @@ class Group:
         columns, found = np.array([settings.name in read for read in self._reads], bool), []
         for combination in range(len(settings.combinations)):
             rows = np.arange(len(settings))[settings.rows(combination)]
-            design, offset = self._design(settings, np.full(len(n), rows[0]), np.arange(len(n)))
+            first = rows[settings.known[rows].argmax()]
+            try:
+                design, offset = self._design(settings, np.full(len(n), first), np.arange(len(n)))
+            except DfdxError:  # some subject cannot be set so
+                found.append((np.nan * rows, np.nan * matrix[rows]))
+                continue
             if self.offset is not None:
                 offset = self.offset if offset is None else offset + self.offset
-            shifts = offsets[rows] - offsets[rows[0]]
+            shifts = offsets[rows] - offsets[first]
             held = Held(columns, matrix[rows], shifts, self._limits(settings, rows))
             found += mean_predictions(design, offset, n, self._predictor, [held])
         return found

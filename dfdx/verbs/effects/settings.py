@@ -12,6 +12,7 @@ from dfdx.errors import DfdxError
 from dfdx.formula.parse import Formula
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
+from dfdx.kernels.memo import memo
 from dfdx.verbs.effects.choices import Choices
 
 _MOST_COMBINATIONS = 64
@@ -36,6 +37,7 @@ class Settings:
     own: Choices
     others: Mapping[Label, Choices]
     combinations: Sequence[tuple[int, ...]]
+    undefined: Sequence[int] = ()  # rows at which some term has no value
 
     @staticmethod
     def of(
@@ -70,13 +72,18 @@ class Settings:
         own = self.name, self.own, np.arange(len(self)) % len(self.own)
         return [own, *zip(self.others, self.others.values(), places, strict=True)]
 
-    @property
+    @memo
     def held(self) -> dict[Label, Column]:
-        return {name: choices.column[at] for name, choices, at in self._places()}
+        """Another row stands in for an undefined one."""
+        rows = np.arange(len(self))
+        rows[list(self.undefined)] = np.delete(rows, list(self.undefined))[0]
+        return {name: choices.column[at[rows]] for name, choices, at in self._places()}
 
-    @property
+    @memo
     def known(self) -> Array:
-        return np.logical_and.reduce([choices.known[at] for _, choices, at in self._places()])
+        known = np.logical_and.reduce([choices.known[at] for _, choices, at in self._places()])
+        known[list(self.undefined)] = False
+        return known
 
     @property
     def references(self) -> Array:
