@@ -40,7 +40,7 @@ def coefficients(canvas: Canvas) -> Any:
     if any(len(parts(terms[row])) > 1 for row in rows[is_read[rows]]):
         notes.append("For a product (×), it is a ratio of odds ratios.")
     if not is_read[rows].all():
-        notes.append("Part of a curve or of an interaction means little alone: see effects().")
+        notes.append("Coefficients that mean little alone are not drawn: see effects().")
     lines = Lines(rows, [read[term][0] for term in fields["term"]], cells)
     title = style.title("Odds ratios", *notes)
     return forest(canvas, lines, Scale.of_odds(odds, rows), fields, title)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
@@ -152,7 +153,7 @@ def _panel(canvas: Canvas, rows: Array, number: int, scale: Scale, is_curve: boo
         axis = style.axis(labelAngle=0 if len(rows) < 7 else -40, tickCount=alt.Undefined)
         band = alt.Scale(type="band", paddingInner=0.4, paddingOuter=0.2)
         x = alt.X("label:N", title=name, sort=style.in_order("label"), axis=axis, scale=band)
-    elif table.labels("level", rows[:1])[0] is None:
+    elif not re.match(r"\d{4}-\d\d", canvas.words("level", rows[:1])[0]):
         x = style.number(alt.X, "value", name, zero=False, nice=False)
     else:  # a date, whose value is in days
         base = base.transform_calculate(date="datum.value * 864e5")

@@ -58,8 +58,10 @@ class Scale(NamedTuple):
 
     def channel(self, kind: Any, field: str) -> Any:
         scale = alt.Scale(type="log" if self.is_log else "linear", domain=self.ends, nice=False)
-        ticks = _log_ticks(*np.log(self.ends)) if self.is_log else alt.Undefined
-        axis = style.axis(format=",~r", values=ticks, labelOverlap=not self.is_log)
+        axis = style.axis(format=",~r")
+        if self.is_log:
+            ticks = _log_ticks(*np.log(self.ends))
+            axis = style.axis(format=",~r", values=ticks, tickCount=20, labelOverlap=False)
         return kind(field, type="quantitative", title=self.title, scale=scale, axis=axis)
 
 

@@ -42,6 +42,12 @@ class Part(NamedTuple):
         return self.level is not None and bool(_SPLINE.search(self.factor))
 
     @property
+    def is_bare_level(self) -> bool:
+        """Whether it is a level that is compared with no other."""
+        level = self.level
+        return level is not None and not level.startswith("T.") and not _CONTRAST.fullmatch(level)
+
+    @property
     def words(self) -> str:
         found = _CATEGORY.match(self.factor)
         name = found[1].strip("`") if found else re.sub(r"^I\((.*)\)$", r"\1", self.factor)
@@ -96,6 +102,8 @@ def readings(terms: Sequence[str]) -> dict[str, tuple[str, str]]:
             reason = "part of a curve"
         elif any(reads[term] < other for other in crossed):
             reason = "part of an interaction"
+        elif len(own) == 1 and own[0].is_bare_level and "Intercept" not in split:
+            reason = "odds, not a ratio"
         words = [f"({p.words})" if len(own) > 1 and " " in p.words else p.words for p in own]
         found[term] = " × ".join(words), reason
     return found

@@ -5,7 +5,7 @@ from dfdx.charts.forest import with_interval
 from tests.charts.test_charts import HOSTILE, drawn, records
 from tests.helpers import simulate
 
-CURVE, CROSSED = "part of a curve", "part of an interaction"
+CURVE, CROSSED, ODDS = "part of a curve", "part of an interaction", "odds, not a ratio"
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,7 @@ CURVE, CROSSED = "part of a curve", "part of an interaction"
         ("x + I(x ** 2) + k + I(k > 2)", {"x": CURVE, "x ** 2": CURVE, "k": None, "k > 2": None}),
         ("center(x) + k + I(x * k)", {"center(x)": CROSSED, "k": CROSSED, "x * k": None}),
         ("C(h, ref='v') + size", {"h = u": None, "size = <=20": None, "size = a:[b]": None}),
+        ("0 + h + x", {"h = u": ODDS, "h = v": ODDS, "x": None}),
         ("C(h, contr.sum)", {"h, contrast S.u": None}),
         (
             "`waist (cm)` + `hip(cm)` + `a:b` + k",
@@ -35,7 +36,7 @@ def test_only_what_can_be_read_alone_is_drawn(terms, expected):
     data = data.assign(**{"waist (cm)": data.x, "hip(cm)": data.p, "a:b": data.index % 7})
     chart = data.logdx.coefficients(f"y ~ {terms}").logdx.plot()
     rows, (texts, marks) = records(chart), drawn(chart)
-    reasons = [cell if cell in (CURVE, CROSSED) else None for cell in rows.cell0]
+    reasons = [cell if cell in (CURVE, CROSSED, ODDS) else None for cell in rows.cell0]
     assert reasons == list(expected.values())
     assert marks.get("symbol", 0) == reasons.count(None)
     assert set(expected) <= set(texts)
