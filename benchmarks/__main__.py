@@ -4,6 +4,8 @@ import importlib
 import sys
 import warnings
 
+PARTS = ["peers", "groups", "decisions", "breadth", "memory", "validation", "effects"]
+
 warnings.simplefilter("ignore")
-for part in sys.argv[1:] or ["peers", "groups", "decisions", "breadth", "memory", "validation"]:
+for part in sys.argv[1:] or PARTS:
     importlib.import_module(f"benchmarks.{part}").main()

@@ -8,6 +8,7 @@ import dfdx
 def main() -> None:
     df = dfdx.datasets.clinic()
     model = df.logdx.fit("y ~ age + smoker + diabetes + treatment")
+    curved = df.logdx.fit("y ~ age * smoker + rcs(bmi, 4) + diabetes")
     charts = {
         "binned": df.logdx.binned("y", "p", bins=30).logdx.plot(),
         "calibration": df.logdx.binned("y", "p", bins=15).logdx.plot("calibration"),
@@ -15,6 +16,9 @@ def main() -> None:
         "patterns": model.patterns().logdx.plot(),
         "bubble": model.patterns().logdx.plot("bubble"),
         "coefficients": model.coefficients().logdx.plot(),
+        "effects": curved.effects().logdx.plot(),
+        "curves": curved.effects(curve=True).logdx.plot(),
+        "anova": curved.anova().logdx.plot(),
         "dfbeta": model.dfbeta().logdx.plot(),
         "sensitivity": model.sensitivity(max_refits=100).logdx.plot(),
         "roc": df.logdx.roc("y", "p").logdx.plot(),
