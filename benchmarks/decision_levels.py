@@ -1,9 +1,10 @@
-"""Levels of `thresholds`, `compare` and `drift`: `python -m benchmarks.decision_levels`.
+"""Levels of the verbs for validation: `python -m benchmarks.decision_levels`.
 
 Each frame holds many seeded, simulated runs, which `by="run"` diagnoses at once.
 """
 
 import warnings
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -79,7 +80,17 @@ def drift_rejections(frame, **options):
     return found
 
 
-CHECKS = [interval_misses, paired_rejections, drift_rejections]
+def bins_outside(frame, **options):
+    found = {}
+    for band, alternative in product(["exact", "jeffreys"], ["underpredicts", "overpredicts"]):
+        table = dfdx.binned(
+            frame, "y", "p", bins=5, band=band, alternative=alternative, by="run", **options
+        )
+        found[f"`binned`, {band}, {alternative}"] = table["outside"].mean()
+    return found
+
+
+CHECKS = [interval_misses, paired_rejections, drift_rejections, bins_outside]
 
 
 def misses(design, runs):

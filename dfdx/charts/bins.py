@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dfdx.charts import style
+from dfdx.charts.axes import across
 from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.column import Label
 
 _STATUS = "Inside the band", "Outside the band"
-_FEW_BINS = 8
+_FEW_BINS, _FEW_WHOLE_NUMBERS = 8, 25  # below which each bin's band is a bar
 _POINT: dict[str, Any] = {"filled": True, "size": 45, "opacity": 0.9}
 _GAP = 42  # pixels from the frame to the bin of missing values
+_WIDTH, _SQUARE, _WIDEST, _LEVEL = 460, 340, 1320, 12  # pixels
+_RISK = "Mean predicted probability"
 
 
 def binned(canvas: Canvas, kind: str) -> Any:
@@ -25,51 +28,71 @@ def binned(canvas: Canvas, kind: str) -> Any:
     fields: dict[str, Any] = canvas.numbers(
         "bin", "n", "observed", "expected", "observed_rate", "expected_rate", "residual", "z"
     )
-    residual, outside = kind == "residual", table.flags("outside")
-    centre = 0 if residual else fields["expected_rate"]
-    fields |= {name: centre + table.numbers(name) for name in ("band_low", "band_high")}
+    residual, outside, risk = kind == "residual", table.flags("outside"), fields["expected_rate"]
+    fields |= {n: (0 if residual else risk) + table.numbers(n) for n in ("band_low", "band_high")}
     height = "residual" if residual else "observed_rate"
     is_level = on is not None and bool(np.isnan(table.numbers("lower")).all())
-    across = (
-        fields["expected_rate"] if on is None else fields["bin"] if is_level else table.numbers(on)
-    )
-    views = [(across, fields[name]) for name in (height, "band_high")]
+    place = risk if on is None else fields["bin"] if is_level else table.numbers(on)
+    views = [(place, np.nan_to_num(fields[name], posinf=0)) for name in (height, "band_high")]
     rows = canvas.thin(np.arange(len(table)), *views, apart=outside)
     fields["status"] = [_STATUS[flag] for flag in outside[rows].tolist()]
-    x = _across(canvas, on, is_level, rows, fields)
 
-    words = "Observed minus expected event rate" if residual else "Observed event rate"
-    y = style.number(alt.Y, height, words)
+    reading = "Above the line" if residual or on is None else "Above the expected rate"
+    notes = [f"{reading}, the model underpredicts. Shaded: the range that chance explains."]
+    for name, words in (("band_low", "many"), ("band_high", "few")):
+        if np.isinf(fields[name]).any():
+            notes.append(f"The test is one-sided: only too {words} events count.")
+    scale, ends = _residual_scale(fields) if residual else _rate_scale(fields, notes)
+    fields |= {name: fields[name].clip(*ends) for name in ("band_low", "band_high")}
+
+    levels = len(np.unique(canvas.rank(on))) if is_level else len(np.unique(place))
+    is_square, is_wide = on is None and not residual, is_level and _LEVEL * levels > _WIDTH
+    width = _SQUARE if is_square else min(_LEVEL * levels, _WIDEST) if is_wide else _WIDTH
+    shown = width if is_wide or canvas.groups < 2 else 260
+    if on is not None:
+        x = across(canvas, is_level, rows, fields, shown)
+        if not is_level and table.column(on).missing is not None:
+            fields["lacks"] = table.column(on).missing
+    elif is_square:
+        x = scale(alt.X, "expected_rate", _RISK)
+    elif style.needs_log(risk):
+        x = style.log_number(alt.X, "expected_rate", _RISK, risk)
+    else:
+        x = style.number(alt.X, "expected_rate", _RISK)
+
+    def y(field: str) -> Any:
+        words = "Observed minus expected event rate" if residual else "Observed event rate"
+        return scale(alt.Y, field, words)
+
     base = alt.Chart().encode(x=x)
     if "lacks" in fields:
         base = base.transform_filter("!datum.lacks")
     shade = canvas.colour() if canvas.has_models else alt.value(style.BAND)
     few = is_level or len(table) < _FEW_BINS * (canvas.series.max(initial=0) + 1)
-    opacity = 0.2 if canvas.has_models else 0.4
+    if on is not None and table.kind(on) == "number" and levels < _FEW_WHOLE_NUMBERS:
+        few = few or not (place % 1 > 0).any()
+    opacity, bar = 0.2 if canvas.has_models else 0.4, min(12, 0.7 * shown / max(levels, 1))
     band = (
-        base.mark_rule(strokeWidth=12, opacity=opacity) if few else base.mark_area(opacity=opacity)
+        base.mark_rule(strokeWidth=bar, opacity=opacity) if few else base.mark_area(opacity=opacity)
     )
-    limits = {"y": style.number(alt.Y, "band_low", words), "y2": "band_high:Q", "color": shade}
+    limits = {"y": y("band_low"), "y2": "band_high:Q", "color": shade}
     layers = [band.encode(**limits)]
     if residual:
         layers.append(style.rule(y=0))
         reference = {"y": alt.datum(0), "color": alt.value(style.GREY)}
     elif on is None:
-        layers.append(style.diagonal(float(fields["expected_rate"].max(initial=0))))
+        layers.append(style.rule(x=ends[0], y=ends[0], x2=ends[1], y2=ends[1]))
     else:
-        expected = (
-            base.mark_tick(size=18, orient="horizontal")
-            if few
-            else base.mark_line(strokeDash=[4, 3], strokeWidth=1)
-        )
+        tick = base.mark_tick(size=1.4 * bar, thickness=1.5, orient="horizontal", opacity=1)
+        line = tick if few else base.mark_line(strokeDash=[4, 3], strokeWidth=1)
         colour = shade if canvas.has_models else alt.value(style.GREY)
-        reference = {"y": style.number(alt.Y, "expected_rate", words), "color": colour}
-        layers.append(expected.encode(**reference))
+        reference = {"y": y("expected_rate"), "color": colour}
+        layers.append(line.encode(**reference))
 
     marks = style.status(*_STATUS) | ({"color": shade} if canvas.has_models else {})
     tips = style.tooltips({"label": on} if on is not None else {})
     tips += style.number_tooltips("n", "observed", "expected", "expected_rate", "residual", "z")
-    marks |= {"y": y, "tooltip": tips}
+    marks |= {"y": y(height), "tooltip": tips}
     layers.append(base.mark_point(**_POINT).encode(**marks))
     if "lacks" in fields:  # beyond the frame, where no value of the axis can be read into it
         apart = alt.Chart().transform_filter("datum.lacks").encode(x=alt.value("width"))
@@ -80,43 +103,60 @@ def binned(canvas: Canvas, kind: str) -> Any:
             apart.mark_point(**_POINT, xOffset=_GAP).encode(**marks),
             label.mark_text(text="missing", dx=_GAP, dy=-8),
         ]
-    chart = canvas.compose(layers)
+    chart = canvas.compose(layers, width, _SQUARE if is_square else 290, is_wide)
     name = "Binned residuals" if residual else "Calibration"
-    heading = name if on is None else f"{name} by {on}"
-    reading = "Above the line" if residual or on is None else "Above the expected rate"
-    note = f"{reading}, the model underpredicts. Shaded: the range that chance explains."
-    return canvas.finish(chart, canvas.data(rows, fields), style.title(heading, note))
+    title = style.title(name if on is None else f"{name} by {on}", *notes)
+    return canvas.finish(chart, canvas.data(rows, fields), title)
 
 
-def _across(canvas: Canvas, on: Label, is_level: bool, rows: Array, fields: dict[str, Any]) -> Any:
-    """The x channel. Adds the fields that it reads."""
-    if on is None:
-        return style.number(alt.X, "expected_rate", "Mean predicted probability")
-    column, words = canvas.table.column(on), style.plain(on)
-    fields["label"] = canvas.words(on, rows)
-    if is_level:
-        fields["label_order"] = canvas.rank(on)
-        long = sum(map(len, set(fields["label"]))) > (70 if canvas.groups < 2 else 40)
-        axis = style.axis(labelAngle=-45 if long else 0, labelOverlap=True, tickCount=alt.Undefined)
-        return alt.X("label:N", title=words, sort=style.in_order("label"), axis=axis)
-    values = canvas.table.numbers(on)
-    channel = style.number(alt.X, "on", words, zero=False, padding=12)
-    if column.kind == "time":
-        tick = np.ones((), f"m8[{np.datetime_data(column.tick)[0]}]")
-        if np.dtype(column.tick).kind == "m":
-            values = values * (tick / np.timedelta64(1, "D"))
-            channel = style.number(alt.X, "on", f"{words} (days)", zero=False, padding=12)
-        else:
-            values = values * (tick / np.timedelta64(1, "ms"))
-            words, scale = (
-                f"{words} (UTC)" if column.zone else words,
-                alt.Scale(type="utc", padding=12),
-            )
-            channel = alt.X("on:T", title=words, scale=scale, axis=style.axis())
-    if column.missing is not None:
-        fields["lacks"] = column.missing
-    fields["on"] = values
-    return channel
+Scale = tuple[Callable[[Any, str, str], Any], tuple[float, float]]  # a channel's maker; its ends
+
+
+def _finite(fields: dict[str, Any], names: str) -> Array:
+    values = np.concatenate([fields[name] for name in names.split()])
+    return values[np.isfinite(values)]
+
+
+def _rate_scale(fields: dict[str, Any], notes: list[str]) -> Scale:
+    values = _finite(fields, "observed_rate expected_rate band_high")
+    if not style.needs_log(fields["expected_rate"]):
+        ends = 0.0, min(1.04 * float(values.max(initial=0)), 1) or 1.0
+        return partial(style.number, domain=ends, nice=False, padding=0), ends
+    if (fields["observed_rate"] == 0).any():
+        notes.append("A bin without events lies on the lower edge.")
+    values = values[values > 0]
+    ends = float(values.min() / 2), min(float(1.3 * values.max()), 1)
+    return partial(style.log_number, values=np.array(ends), margin=1), ends
+
+
+def _residual_scale(fields: dict[str, Any]) -> Scale:
+    values = _finite(fields, "residual band_low band_high")
+    low, high = float(values.min(initial=0)), float(values.max(initial=0))
+    usual = float(np.median(np.abs(values))) if len(values) else 0.0
+    if not 0 < 15 * usual < max(-low, high):
+        margin = 0.05 * (high - low) or 0.1
+        ends = low - margin, high + margin
+        return partial(style.number, domain=ends, nice=False), ends
+    # A few small bins would flatten the rest, so the scale is logarithmic beyond the usual size.
+    least, ends = 10 ** np.floor(np.log10(usual)), (1.3 * low - usual, 1.3 * high + usual)
+    steps = np.outer(
+        10.0 ** np.arange(12), [1, 3] if max(-low, high) < 100 * usual else [1]
+    ).ravel()
+    sizes = [float(f"{size:.0e}") for size in least * steps if size >= usual / 2]
+    ticks = [
+        tick
+        for tick in sorted([0, *sizes, *np.negative(sizes).tolist()])
+        if ends[0] <= tick <= ends[1]
+    ]
+
+    def channel(kind: Any, field: str, words: str) -> Any:
+        scale = {"type": "symlog", "constant": usual, "domain": ends, "nice": False}
+        axis = style.axis(values=ticks, format="~g", tickCount=alt.Undefined)
+        return style.number(
+            kind, field, f"{words.removesuffix(' event rate')} (compressed scale)", **scale
+        ).axis(axis)
+
+    return channel, ends
 
 
 CHART = Chart(

@@ -124,15 +124,22 @@ class Canvas:
         scale, sort = alt.Scale(range=style.PALETTE), style.in_order("model")
         return alt.Color("model:N", scale=scale, sort=sort, legend=style.legend())
 
-    def compose(self, layers: Sequence[Any], width: int = 460, height: Any = 290) -> Any:
-        small = self.groups > 1
-        if small:
-            width, height = min(width, 260), min(height, 190) if isinstance(height, int) else height
+    def compose(
+        self, layers: Sequence[Any], width: int = 460, height: Any = 290, wide: bool = False
+    ) -> Any:
+        """Facets are small and side by side, unless they must stay `wide`. A square stays one."""
+        if self.groups > 1 and width == height:
+            width = height = min(width, 220)
+        elif self.groups > 1:
+            width = width if wide else min(width, 260)
+            height = min(height, 190) if isinstance(height, int) else height
         chart: Any = alt.layer(*layers).properties(width=width, height=height)
         if self.by:
             header = alt.Header(labelFontSize=12, labelLimit=width, title=None)
             facet = alt.Facet("group:N", sort=style.in_order("group"), header=header)
-            chart = chart.facet(facet, data={"values": []}, columns=min(self.groups, 3) or 1)
+            chart = chart.facet(
+                facet, data={"values": []}, columns=1 if wide else min(self.groups, 3) or 1
+            )
         chart.data = alt.Undefined
         return chart
 

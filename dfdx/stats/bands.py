@@ -5,7 +5,8 @@ mean, variance and skewness, which is exact where p is constant. The incomplete 
 extends that to fractional sizes and shifts.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy
@@ -54,37 +55,60 @@ class CountLaw(NamedTuple):
         rising = scipy.special.chndtr(2 * up, 2 * k, 2 * down)
         return np.where(k > 0.5, rising, 1 - scipy.special.chndtr(2 * down, 2 * (1 - k), 2 * up))
 
-
-def exact_band(law: CountLaw, count: Array, tail: Array) -> tuple[Array, Array, Array]:
-    """The two-sided p-value of `count`, and the least and greatest counts beyond neither `tail`."""
-    parts = map_blocks(lambda at: _band(law.at(at), count[at], tail[at]), len(count), 1 << 13)
-    p_value, low, high = np.concatenate(parts, axis=1)
-    return p_value, low, high
+    def jeffreys(self, count: Array) -> Array:
+        """The ECB's p-value: the Beta(count + ½, n − count + ½) distribution function at mean p."""
+        count, rate = count.clip(0, self.n), (self.mean / self.n).clip(0, 1)
+        return scipy.special.betainc(count + 0.5, self.n - count + 0.5, rate)
 
 
-def _band(law: CountLaw, count: Array, tail: Array) -> Array:
+# The evidence that a count is too high for its law.
+Tail: TypeAlias = Callable[[CountLaw, Array], Array]
+
+
+def count_band(law: CountLaw, count: Array, alpha: Array, tail: Tail, side: int) -> Array:
+    """The p-value of `count`, and the least and greatest counts whose tails are `alpha` or more.
+
+    `side` is 1 to test for too many events, -1 for too few, and 0 for either.
+    """
+    parts = map_blocks(
+        lambda at: _band(law.at(at), count[at], alpha[at], tail, side), len(count), 1 << 13
+    )
+    return np.concatenate(parts, axis=1)
+
+
+def _band(law: CountLaw, count: Array, alpha: Array, tail: Tail, side: int) -> Array:
     mirror = CountLaw(law.n, law.n - law.mean, law.variance, 1 - law.share)
-    # Only the tail on the count's own side of the mean can be under a half.
-    over = count >= law.mean
+    # Only the tail on the count's own side of the mean can be well under a half.
+    over = np.full(len(count), side > 0) if side else count >= law.mean
     nearer = CountLaw(*(np.where(over, a, b) for a, b in zip(law, mirror, strict=True)))
-    p_value = np.minimum(2 * nearer.at_least(np.where(over, count, law.n - count)), 1)
-    high = _greatest(law, count, tail)
-    low = law.n - _greatest(mirror, law.n - count, tail)
+    p_value = tail(nearer, np.where(over, count, law.n - count))
+    if not side:
+        p_value = 2 * np.minimum(p_value, 1 - p_value if tail is CountLaw.jeffreys else 0.5)
+    high = _greatest(law, count, alpha, tail)
+    low = law.n - _greatest(mirror, law.n - count, alpha, tail)
     return np.array([p_value, low, high])
 
 
-def _greatest(law: CountLaw, count: Array, tail: Array) -> Array:
-    """The greatest of count + (a whole number) that is reached with probability `tail` or more."""
-    z = -scipy.special.ndtri(tail)
-    skew = (z * z - 1) / 6 * (1 - 2 * law.share) * np.minimum(law.variance, 1)
-    guess = np.minimum(law.mean + z * np.sqrt(law.variance) + skew + 0.5, law.n)  # Cornish-Fisher
+def _greatest(law: CountLaw, count: Array, alpha: Array, tail: Tail) -> Array:
+    """The greatest of count + (a whole number) whose tail is `alpha` or more."""
+
+    def is_refused(rows: Array | slice, counts: Array) -> Array:
+        """No events are never too many."""
+        own = law.at(rows)
+        return (counts > 0) & ((counts > own.n + 1e-9) | (tail(own, counts) < alpha[rows]))
+
+    z, variance = -scipy.special.ndtri(alpha), law.variance
+    if tail is CountLaw.jeffreys:  # which takes p as constant
+        variance = np.maximum(law.mean * (1 - law.mean / law.n), 0)
+    skew = (z * z - 1) / 6 * (1 - 2 * law.share) * np.minimum(variance, 1)
+    guess = np.minimum(law.mean + z * np.sqrt(variance) + skew + 0.5, law.n)  # Cornish-Fisher
     found = count + np.floor(guess - count)
-    too_high = law.at_least(found) < tail
+    too_high = is_refused(slice(None), found)
     rows = np.flatnonzero(too_high)
     while len(rows):
         found[rows] -= 1
-        rows = rows[law.at(rows).at_least(found[rows]) < tail[rows]]
-    rows = np.flatnonzero(~too_high)
-    while len(rows := rows[law.at(rows).at_least(found[rows] + 1) >= tail[rows]]):
+        rows = rows[is_refused(rows, found[rows])]
+    rows = np.flatnonzero(~too_high & np.isfinite(found))
+    while len(rows := rows[~is_refused(rows, found[rows] + 1)]):
         found[rows] += 1
     return found

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from dfdx.kernels.arrays import Array
-from dfdx.stats.bands import CountLaw, exact_band
+from dfdx.stats.bands import CountLaw, count_band
 from dfdx.stats.dependence import Inflation
 from dfdx.stats.inference import critical_t, two_sided
 from dfdx.stats.sampling import bin_weights
@@ -38,7 +38,9 @@ def binned_residuals(
     band: str,
     level: float,
     inflation: Inflation | None,
+    side: int = 0,
 ) -> dict[Hashable, Array]:
+    """`side` is 1 to test only for too many events, and -1 only for too few."""
     n, observed, expected = sums["n"], sums["events"], sums["expected"]
     law = CountLaw(
         n, expected, sums["variance"], np.nan_to_num(sums["variance_p"] / sums["variance"])
@@ -57,7 +59,7 @@ def binned_residuals(
             variance * inflation.factor,
             0 * inflation.factor + 1,
         )
-    reach = critical_t(level, df)
+    reach = critical_t(2 * level - 1 if side else level, df)
 
     expected_rate = expected / n
     # Where every p is all but 1, rounding swamps n - Σp, which is then all but 2Σv - Σvp.
@@ -68,13 +70,15 @@ def binned_residuals(
     se = np.sqrt(variance) / n
     z = residual / se
     if band == "normal":
-        p_value = two_sided(z, df)
+        p_value = _upper_tail(side * z, df) if side else two_sided(z, df)
         band_high = se * reach
         band_low = -band_high
     else:
-        p_value, low, high = exact_band(law, count, scipy.special.ndtr(-reach))
+        tail = CountLaw.jeffreys if band == "jeffreys" else CountLaw.at_least
+        p_value, low, high = count_band(law, count, scipy.special.ndtr(-reach), tail, side)
         if inflation is not None:
-            p_value = two_sided(scipy.special.ndtri(p_value / 2), df) * known
+            tails = 1 if side else 2
+            p_value = tails * _upper_tail(-scipy.special.ndtri(p_value / tails), df) * known
 
         def as_residual(events: Array) -> Array:
             events = events.clip(0, law.n)
@@ -87,6 +91,10 @@ def binned_residuals(
         band_low, band_high = (
             np.where(se > 0, limit, 0.0) * known for limit in (band_low, band_high)
         )
+    if side > 0:
+        band_low = -np.inf * known
+    elif side < 0:
+        band_high = np.inf * known
     outside = (residual < band_low) | (residual > band_high)
     return {
         "n": n,
@@ -104,6 +112,10 @@ def binned_residuals(
         "p_value": p_value,
         "outside": outside if inflation is None else outside * known,
     }
+
+
+def _upper_tail(z: Array, df: Array) -> Array:
+    return np.where(np.isinf(df), scipy.special.ndtr(-z), scipy.special.stdtr(df, -z))
 
 
 def _as_sampled(law: CountLaw, variance: Array, drawn: Array, w1: Array, w0: Array) -> CountLaw:

@@ -40,6 +40,7 @@ _STATISTICS: Schema = {
     "outside": "bool",
 }
 SHAPE = Shape({"bin": "int", **typed("float", "lower upper"), **_STATISTICS}, "bin", charts.CHART)
+_SIDES = {"two-sided": 0, "underpredicts": 1, "overpredicts": -1}
 
 
 @verb(SHAPE)
@@ -49,7 +50,8 @@ def binned(
     bins: int | Iterable[Any] | None = None,
     strategy: Literal["quantile", "uniform"] = "quantile",
     on: ColumnLike = None,
-    band: Literal["exact", "normal"] = "exact",
+    band: Literal["exact", "normal", "jeffreys"] = "exact",
+    alternative: Literal["two-sided", "underpredicts", "overpredicts"] = "two-sided",
     level: float = 0.95,
     **_: Unpack[Options],
 ) -> Plan:
@@ -65,7 +67,10 @@ def binned(
             probabilities, and over the range of `on`.
         on: A column to bin on instead of p. A category gets a bin for each level. Rows that
             lack it form a last bin.
-        band: "exact" holds its level with rare events; "normal" is ± z `se`.
+        band: "exact" holds its level with rare events; "normal" is ± z `se`; "jeffreys" is the
+            ECB's test of a grade, which marks too many bins where under 5 events are expected.
+        alternative: "underpredicts" tests only for too many events, and "overpredicts" only for
+            too few. The band's other limit is then infinite.
         level: The share of a right model's bins that the band holds.
 
     Returns:
@@ -79,7 +84,8 @@ def binned(
         >>> df.logdx.binned("y", "p", on="site").query("outside")["site"].tolist()
         ['East']
     """
-    require_choice("band", band, ["exact", "normal"])
+    require_choice("band", band, ["exact", "normal", "jeffreys"])
+    require_choice("alternative", alternative, _SIDES)
     require_level(level)
     name = request.columns.one(on, "on=")
     source, axis = request.columns.source, _axis(request, name)
@@ -92,7 +98,7 @@ def binned(
         found, keys, values = whole = bin_model(assessment, source, name, axis, cuts)
         wider = inflation(assessment, source, name, axis, whole)
         groups = Groups.of_sizes(np.bincount(found.group, minlength=keys.height))
-        table = binned_residuals(found.sums, found.group, band, level, wider)
+        table = binned_residuals(found.sums, found.group, band, level, wider, _SIDES[alternative])
         table |= {"bin": groups.places(), "lower": found.lower, "upper": found.upper}
         if axis == "level":
             table[free] = values.pick(name, found.centre.astype(int))

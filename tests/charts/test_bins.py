@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.charts.test_charts import drawn, records
+from tests.helpers import simulate
+
+
+@pytest.mark.parametrize("plot", ["residual", "calibration"])
+def test_a_one_sided_band_reaches_past_every_point(plot):
+    table = simulate(900).logdx.binned("y", "p", alternative="underpredicts")
+    chart = table.logdx.plot(plot)
+    rows = records(chart)
+    assert (rows.band_low <= rows["residual" if plot == "residual" else "observed_rate"]).all()
+    texts, marks = drawn(chart)
+    assert marks["area"] == 1
+    assert "The test is one-sided: only too many events count." in texts
+
+
+def test_a_master_scale_gets_log_axes_on_a_square():
+    data = pd.DataFrame(
+        {"p": [3e-4, 1e-3, 5e-3, 0.02, 0.76], "n": [900] * 4 + [1], "d": [0, 1, 4, 20, 1]}
+    )
+    chart = data.logdx.binned("d", "p", trials="n").logdx.plot("calibration")
+    texts, marks = drawn(chart)
+    assert {"Mean predicted probability (log scale)", "Observed event rate (log scale)"} <= {*texts}
+    assert marks["symbol"] == 5
+    assert chart.width == chart.height
+
+
+def test_every_level_and_every_month_is_labelled():
+    data = simulate(3000).assign(
+        to=lambda d: [f"T{i % 103}" for i in d.index], year=lambda d: 2020 + d.k
+    )
+    chart = data.logdx.binned("y", "p", on="to").logdx.plot()
+    assert set(data.to) <= set(drawn(chart)[0])
+    assert chart.width >= 11 * 103
+    texts = drawn(data.logdx.binned("y", "p", on="year").logdx.plot("calibration"))[0]
+    assert [text for text in texts if text.startswith("2")] == list(map(str, np.arange(2020, 2025)))
