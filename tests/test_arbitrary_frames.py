@@ -128,3 +128,17 @@ def is_answered(frame, verb, arguments, options):
             assert list(table.outside) == list(table.p_value < 0.05)
     assert message is None or len(message) > 30
     return message is None
+
+
+@pytest.mark.parametrize("verb", ["thresholds", "compare", "drift"])
+def test_scores_of_any_kind_give_a_table_or_a_clear_error(verb):
+    answered = []
+    for seed in range(2 * settings.default.max_examples):
+        rng = np.random.default_rng([seed, *verb.encode()])
+        p, options = pick(rng, [("p", {}), ("p", {}), ("b", {"ranks_only": True})])
+        options |= pick(rng, [{}, {"by": "g"}, {"trials": "w"}, {"sampling_weights": "w"}])
+        options |= pick(rng, [{}, {}, {"cluster": "a"}])
+        options |= {"over": pick(rng, "ag"), "columns": ["a", "b"]} if verb == "drift" else {}
+        arguments = ["y", [p, "y"] if verb == "compare" else p]
+        answered.append(is_answered(any_frame(rng), verb, arguments, options))
+    assert 0.2 < np.mean(answered) < 1

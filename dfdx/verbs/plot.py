@@ -24,10 +24,9 @@ def plot(
     other are drawn once, and the extremes are always kept.
 
     Args:
-        frame: The result of `binned`, `patterns`, `augment`, `coefficients`, `effects`, `anova`,
-            `dfbeta`, `sensitivity`, `metrics`, `validate`, `roc`, `reliability` or `scan`,
-            filtered or not.
-        kind: For `binned`, "residual" (the default) or "calibration". For `patterns` and
+        frame: The table that a verb returned, filtered or not. That of `check` has no chart.
+        kind: For `thresholds`, "decision" (the default), "rates" or "precision_recall".
+            For `binned`, "residual" (the default) or "calibration". For `patterns` and
             `augment`, "panels" (the default, which has the next four), "delta_chisq",
             "delta_deviance", "delta_beta", "leverage" or "bubble". For `effects`, "odds_ratio"
             (the default) or "probability".

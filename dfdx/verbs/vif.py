@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from dfdx.charts import summaries
 from dfdx.core.options import Options
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape
@@ -22,7 +23,7 @@ from dfdx.stats.inference import generalised_vif
 COLUMNS: Schema = {"term": "text", "df": "int", "gvif": "float", "gvif_adjusted": "float"}
 
 
-@formula_verb(Shape(COLUMNS, "term"))
+@formula_verb(Shape(COLUMNS, "term", summaries.VIF))
 def vif(request: Request, **_: Unpack[Options]) -> Plan:
     """How much does collinearity inflate the variance of each term?
 

@@ -32,6 +32,7 @@ BOTH = ["y", ["p", "q"]]
             {"line": 16},
             "h = v: AUC",
         ),
+        ("vif", ["y ~ x + g"], {"by": "h"}, None, {"symbol": 4}, "Collinearity"),
         ("compare", BOTH, {"by": "h"}, None, {"symbol": 6}, "Difference from p"),
         ("compare", BOTH, {"ranks_only": True}, None, {"symbol": 1}, "AUC (higher is better)"),
         ("compare", ["y ~ 1", "y ~ x"], {}, None, {"symbol": 2}, "0.0 (p < 0.001)"),
@@ -43,6 +44,13 @@ def test_each_chart_draws_its_marks(verb, arguments, options, plot, marks, words
     assert {name: found.get(name) for name in marks} == marks
     assert words in texts
     assert not drawn(table[:0].logdx.plot(plot))[1].get("symbol")
+
+
+def test_a_test_of_fit_is_a_point_or_is_called_withheld():
+    table = simulate(600).logdx.gof("y ~ x")
+    texts, marks = drawn(table.logdx.plot())
+    assert marks["symbol"] == table.p_value.count() > 0
+    assert texts.count("withheld") == table.p_value.isna().sum() > 0
 
 
 def test_a_decision_curve_finds_groups_that_were_moved():

@@ -39,7 +39,7 @@ def test_a_rearranged_table_gives_the_same_chart(verb):
 def test_refusals():
     data = simulate(200)
     for call, message in [
-        (lambda: data.logdx.gof("y", "p").logdx.plot(), "plot draws the result of"),
+        (lambda: data.logdx.plot(), "plot draws the result of"),
         (lambda: data.logdx.binned("y", "p").drop(columns="z").logdx.plot(), "binned.*need 'z'"),
         (lambda: data.logdx.binned("y", "p").logdx.plot("bubble"), "'residual', 'calibration'"),
         (lambda: data.logdx.binned("y", "p", by="x").logdx.plot(), "200 groups.*limit of 60"),

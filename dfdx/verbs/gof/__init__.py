@@ -7,6 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from dfdx import limits
+from dfdx.charts import summaries
 from dfdx.core.assessment import Assessment
 from dfdx.core.counted import Needs
 from dfdx.core.options import Options, require_count
@@ -30,7 +31,7 @@ _OF_FIT = ["pearson", "deviance", *_BINNED, "osius_rojek", "stukel", "sum_of_squ
 _UNBINNED = ["spiegelhalter", "recalibration", "cumulative"]
 
 
-@verb(Shape(COLUMNS, "test"))
+@verb(Shape(COLUMNS, "test", summaries.GOF))
 def gof(request: Request, *, bins: int = 10, in_sample: bool = False, **_: Unpack[Options]) -> Plan:
     """Test whether the model fits. A small p-value is evidence that it does not.
 
