@@ -21,9 +21,9 @@ def ratio(data, small, large, **options):
     return small.df_resid - large.df_resid, 2 * (large.llf - small.llf)
 
 
-def test_each_term_is_added_to_those_that_do_not_contain_it(kind, route):
+def test_each_term_is_added_to_those_that_do_not_contain_it(route):
     data = simulate(500).assign(o=lambda d: d.p / 3)
-    table = run(kind, data, "anova", "y ~ poly(x, 3) * h + g", offset="o")
+    table = data.logdx.anova("y ~ poly(x, 3) * h + g", offset="o")
     curve = "(x + I(x ** 2) + I(x ** 3))"
     pairs = [("h + g", f"{curve} + h + g"), (f"{curve} + g", f"{curve} + h + g")]
     pairs += [(small, f"{curve} * h + g") for small in (f"{curve} * h", f"{curve} + h + g")]

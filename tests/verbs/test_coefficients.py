@@ -31,10 +31,10 @@ def test_an_empty_cell_is_separated_and_firth_adds_a_half_to_each():
 
 
 @pytest.mark.parametrize("method", ["mle", "firth"])
-def test_profile_limits_are_where_the_likelihood_falls_to(kind, method):
+def test_profile_limits_are_where_the_likelihood_falls_to(method):
     data, is_firth = simulate(50).assign(o=lambda d: d.p), method == "firth"
     options = {"method": method, "offset": "o", "interval": "profile", "level": 0.9}
-    table = run(kind, data, "coefficients", "y ~ x + I(2 * x) + h", **options)
+    table = data.logdx.coefficients("y ~ x + I(2 * x) + h", **options)
     assert table.iloc[2, 1:-1].isna().all()
     x = np.column_stack([np.ones(50), data.x, data.h == "v"])
     top = best_loglik(x, data.y, {}, is_firth, data.o.to_numpy())

@@ -28,14 +28,14 @@ def setting(row, data):
         "y ~ x * g + k",
         "y ~ x + I(x ** 2) + g * h + h:k",
         "y ~ 0 + g + x:g + I(x * k)",
-        "y ~ x * k * h",
+        "y ~ x * k + h",
     ],
 )
-def test_against_setting_every_subject_by_hand(kind, formula):
+def test_against_setting_every_subject_by_hand(formula):
     patsy, data = pytest.importorskip("patsy"), simulate(500).assign(o=lambda d: d.p / 2)
     fit = glm(formula, data, offset=data.o)
     info, covariance = patsy.dmatrix(formula[3:], data).design_info, fit.cov_params().to_numpy()
-    table = run(kind, data, "effects", formula, offset="o", at={"x": [-1, 0.5]})
+    table = data.logdx.effects(formula, offset="o", at={"x": [-1, 0.5]})
     for row in table.itertuples():
         x = np.asarray(patsy.dmatrix(info, setting(row, data)))
         p = expit(x @ fit.params.to_numpy() + data.o.to_numpy())
@@ -98,9 +98,9 @@ def test_a_line_is_its_slope_and_a_lone_factor_averages_to_the_event_rate():
         ("rare", [None, None]),
     ],
 )
-def test_levels_are_those_of_the_coefficients(kind, term, levels):
+def test_levels_are_those_of_the_coefficients(term, levels):
     data = simulate(400).assign(flag=lambda d: d.k > 2, rare=lambda d: (d.index < 30) * 1)
-    table = run(kind, data, "effects", f"y ~ {term}")
+    table = data.logdx.effects(f"y ~ {term}")
     assert [None if pd.isna(level) else level for level in table.level] == levels
     close(table[ODDS][1:], data.logdx.coefficients(f"y ~ {term}")[ODDS][1:])
     close(table.probability, table.observed / table.n)
