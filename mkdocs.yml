@@ -29,5 +29,5 @@ nav:
   - Guides: [biostatistics.md, credit.md, machine-learning.md, effects.md, dependence.md, charts.md]
   - Large data: [large-data.md, clusters.md, performance.md]
   - Look up: [inputs.md, formulas.md, reference.md, glossary.md, model-file.md, limits.md, coming-from.md]
-  - Statistics: [methods.md, leverage.md, size-and-power.md]
+  - Statistics: [methods.md, scan.md, leverage.md, size-and-power.md]
   - contributing.md

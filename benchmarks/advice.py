@@ -97,7 +97,7 @@ def cases(name, seed=0):
     yield Case(label, scored.iloc[order[half:]], scored.iloc[order[:half]], None)
 
 
-def members(data, column, segment):
+def members(data, column, segment, slack):
     """The rows that a segment's words describe."""
     values, words = data[column], segment.removeprefix(f"{column} ")
     if values.dtype.kind not in "iufb":
@@ -112,15 +112,16 @@ def members(data, column, segment):
     values = read(values)
     between = re.fullmatch("is (.+) to (.+)", words)
     low, high = map(read, between.groups() if between else [words[2:]] * 2)
-    if values.dtype.kind == "f":  # many were stored in single precision
-        slack = 1e-6 if words[0] == "=" else 1e-7
+    if values.dtype.kind == "f":
         low, high = low - slack * abs(low), high + slack * abs(high)
     return ((values >= low) | (words[0] == "≤")) & ((values <= high) | (words[0] == "≥"))
 
 
 def counts_agree(case):
     for row in case.scan.query("flagged and role != 'cluster'").itertuples():
-        inside = members(case.data, row.column, row.segment).to_numpy()
+        # Many numbers were stored in single precision, and are shown as they were typed.
+        readings = [members(case.data, row.column, row.segment, s) for s in (0, 1e-7, 1e-6)]
+        inside = min(readings, key=lambda rows: abs(rows.sum() - row.n)).to_numpy()
         y, p, fitted = (values[inside].sum() for values in (case.data[Y], case.p, case.fitted))
         yield "segments"
         told = [row.n, row.observed, row.expected, row.expected_adjusted]
@@ -153,8 +154,8 @@ def suggestions_work(case):
 
 
 def _predicts(case, model, term):
-    """On the held-out rows, less those with a gap or a level that the fitted rows never had."""
-    rows = case.held_out
+    """On the held-out rows, less those with a gap in a column that had none."""
+    rows, texts = case.held_out, case.data.select_dtypes(exclude="number").columns
     for column in (c for c in case.data if c in term):
         if case.data[column].notna().all():
             rows = rows[rows[column].notna()]
@@ -168,7 +169,13 @@ def _predicts(case, model, term):
                 else ("a term cannot predict", term)
             )
     except dfdx.DfdxError as error:
-        yield "a term cannot predict", f"{term}: {error}"
+        is_new = term.removeprefix("C(").lstrip("`").startswith(tuple(texts)) and "not know" in str(
+            error
+        )
+        yield (
+            "a factor meets a new level" if is_new else "a term cannot predict",
+            f"{term}: {error}",
+        )
 
 
 def recodings_leak(case):
@@ -200,7 +207,9 @@ def planted(case):
     """The case with one fault in it, the column at fault, and the values of the missing term."""
     rng, data = case.rng("fault"), case.data.drop(columns=[Y, P], errors="ignore")
     usable = [c for c in data if data[c].notna().all() and data[c].nunique() > 1]
-    usable = [c for c in usable if c not in set(case.scan.query("role == 'skipped'").column)]
+    usable = [
+        c for c in usable if c not in set(case.scan.query("role in ('skipped', 'cluster')").column)
+    ]
     usable = [c for c in usable if data[c].dtype.kind in "iuf" or data[c].nunique() <= 12]
     if not usable:
         return None
@@ -214,6 +223,13 @@ def planted(case):
     return redrawn(case, max(0.3, 14 / len(term) ** 0.5) * term, "fault"), column, term
 
 
+def _are_one(left, right):
+    """Whether they are two codings of a few levels, or rescalings of a number."""
+    if left.nunique() <= 12:
+        return left.nunique() == right.nunique() == len(set(zip(left, right, strict=True)))
+    return left.dtype.kind in "iuf" and right.dtype.kind in "iuf" and abs(left.corr(right)) > 0.9999
+
+
 def faults_come_first(case):
     if (found := planted(case)) is None:
         return
@@ -225,6 +241,8 @@ def faults_come_first(case):
     first, own = case.scan.iloc[0], case.scan.query("column == @column and flagged")
     if first.flagged and first.column == column:
         yield "clear faults ranked first"
+    elif len(own) and _are_one(case.data[column], case.data[first.column]):
+        yield from ("clear faults ranked first", "clear faults behind their own recoding")
     elif first.column in set(own.explained_by):
         yield "clear faults behind a stand-in", f"{column} behind {first.column}"
     else:

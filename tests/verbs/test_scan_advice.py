@@ -160,6 +160,17 @@ class TestClusters:
     def test_a_few_levels_or_a_trend_are_not_one(self, count, effect):
         assert flagged(draw(effect, 20_000, z=levels(count))).role.to_dict() == {"z": "misfit"}
 
+    def test_nor_is_another_model_s_score(self):
+        table = flagged(
+            dfdx.datasets.clinic(60_000), "y ~ age + bmi + smoker + diabetes + treatment"
+        )
+        assert set(table.role) == {"misfit"}
+
+    def test_nor_are_grades(self):
+        data = draw(lambda d: d.grade / 15, 20_000, grade=levels(35))
+        data["grade"] = data.grade.map(lambda k: f"{'ABCDEFG'[k // 5]}{k % 5 + 1}")
+        assert flagged(data).role["grade"] == "misfit"
+
     def test_nor_are_rows_that_share_a_missing_covariate(self):
         data = draw(lambda d: 1.5 * d.rural, id=levels(80), rural=lambda d, _: d.id % 2)
         table = flagged(data)
@@ -197,6 +208,18 @@ class TestTerms:
         spend = lambda d, rng: rng.exponential(size=len(d)) * (rng.random(len(d)) < 0.7)  # noqa: E731
         data = draw(lambda d: 1.5 * (d.z == 0) + 0.6 * d.z, z=spend)
         assert flagged(data).suggestion["z"] == "I(z == 0) + z"
+
+    def test_so_does_a_zero_between_debits_and_credits(self):
+        data = draw(
+            lambda d: 1.5 * (d.z == 0) + d.z, z=lambda d, rng: normal(d, rng) * (d.index % 4 > 0)
+        )
+        assert "I(z == 0)" in flagged(data).suggestion["z"]
+
+    def test_a_column_that_separates_clustered_rows_still_gets_an_answer(self):
+        data = draw(id=levels(40)).assign(y=lambda d: shocks(d.id) > 0)
+        data["x"] = shocks(data.id) + shocks(data.id + 100)
+        data["z"] = shocks(data.id + 100)
+        assert "z" in flagged(data, cluster="id").suggestion["z"]
 
     def test_a_spline_is_richer_than_the_model_s_and_is_not_offered_twice(self):
         data, formula, seen = draw(lambda d: np.sin(5 * d.x), 20_000), "y ~ ns(x, 6)", []

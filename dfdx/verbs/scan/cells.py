@@ -61,7 +61,7 @@ def cell_scores(
     if cluster is not None:
         cluster, counts = cluster[fit.active], fit.counts[fit.active]
         count = int(np.count_nonzero(np.bincount(cluster)))
-        records = Records(slice(None), cluster, cluster.max() + 1, counts.n, counts.events)
+        records = Records(slice(None), cluster, cluster.max(initial=0) + 1, counts.n, counts.events)
         scores = cluster_scores(fit.basis, residual, records)
     for own, at in zip(codes, map(slice, bounds, bounds[1:]), strict=True):
         score, cell_variance, cell_variance_p, cell_noise = sums[at].T

@@ -23,6 +23,9 @@ from dfdx.verbs.scan.segments import LIKE_AN_ID, Segments, is_named_like_an_id
 from dfdx.verbs.scan.trials import trials
 
 _FEWEST_LEVELS = 25  # with fewer, a column that is not named like an id is a factor
+_MOST_GRADES = 50
+_FIXED = 0.95  # the share of the variance of the log-odds that lies between a score's values
+_MOST_DF = 12  # of a column that might account for the dependence
 _LEAST_SIZE = 1.2  # of the mean cluster
 _LARGEST_SHARE = 0.25  # of the subjects, in one cluster
 _ALPHA = 0.005  # for all the columns together
@@ -71,7 +74,7 @@ def cluster_of(sample: Sample, alpha: float = _ALPHA, combines: bool = True) -> 
         return None
     terms, limit = _terms(sample, sample.fit.state.eta), np.log(alpha / len(candidates))
     tests = [(each, _test(sample, each, terms, limit)) for each in candidates]
-    found = [(each, test) for each, test in tests if test and not _leaks(sample, each)]
+    found = [(each, test) for each, test in tests if test and not _is_predictor(sample, each)]
     if not found:
         return None
     strongest = max(test.z for _, test in found)
@@ -156,18 +159,35 @@ def _test(
     test = measure(levels)
     if test.log_p > limit or test.breadth < _BREADTH:
         return None
-    if candidate.has_order:
-        rough = measure(without_trend(levels))
-        if rough.log_p > np.log(0.01) or rough.breadth < _BREADTH or rough.z < _LEFT * test.z:
-            return None
-    return test
+    if not candidate.has_order and not _may_be_grades(sample, candidate):
+        return test
+    rough = measure(without_trend(levels))
+    is_clear = rough.log_p < np.log(0.01) and rough.breadth >= _BREADTH
+    return test if rough.z >= _LEFT * test.z and (is_clear or not candidate.has_order) else None
 
 
-def _leaks(sample: Sample, candidate: _Candidate) -> bool:
-    """An outcome that is constant within each of many labels shows dependence, and no leak."""
+def _may_be_grades(sample: Sample, candidate: _Candidate) -> bool:
+    """Labels such as A1 to G5, whose order may mean something."""
+    segments = sample.segments[candidate.columns[0].name]
+    if candidate.size > _MOST_GRADES or isinstance(segments, str):
+        return False
+    return not is_named_like_an_id(segments.column) and not find_leak(sample, segments)
+
+
+def _is_predictor(sample: Sample, candidate: _Candidate) -> bool:
+    """A number that leaks the outcome; or one, such as a score, that fixes the model's prediction,
+    so that rows which share it share any misfit.
+    """
     segments = sample.segments[candidate.columns[0].name]
     if candidate.is_label or isinstance(segments, str):
         return False
+    n, eta = sample.fit.counts.n, sample.fit.state.eta
+    eta = eta - np.average(eta, weights=n)
+    mass, total = sum_by(candidate.codes, candidate.size, [n, n * eta])
+    between, whole = np.sum(total**2 / np.where(mass > 0, mass, 1)), n @ eta**2
+    is_whole = all(isinstance(value, int) for value in segments.first)
+    if not is_whole and between > _FIXED * whole > 1e-12:
+        return True
     return find_leak(sample, segments) is not None
 
 
@@ -183,7 +203,7 @@ def _with_strongest(sample: Sample, cluster: _Candidate) -> Array | None:
         (round(result.drop, 6), trial.segments.codes, trial.shapes[shape])
         for trial in trials(sample, others)
         for shape, result in trial.results.items()
-        if result.df <= cluster.size / 5
+        if result.df <= min(cluster.size / 5, _MOST_DF)
     ]
     if not options:
         return None

@@ -13,7 +13,7 @@ from dfdx.verbs.scan.cells import cell_scores, on_cells
 from dfdx.verbs.scan.finding import NOTHING_LEFT, Finding, counts_in, skipped
 from dfdx.verbs.scan.rows import Sample
 from dfdx.verbs.scan.terms import Writer, first_that_works
-from dfdx.verbs.scan.trials import FEW_LEVELS, Trial, spline, worst_set
+from dfdx.verbs.scan.trials import FEW_LEVELS, Trial, luck, spline, worst_set
 
 
 @dataclass(frozen=True)
@@ -96,5 +96,6 @@ def _pair(sample: Sample, a: _Side, b: _Side) -> Finding:
         ]
         return first_that_works(sample, [first, second], texts)
 
-    gain = float(np.clip(result.drop / sample.deviance, 0, 1))
+    drop = result.drop - luck(result.df) * result.design_effect
+    gain = float(np.clip(drop / sample.deviance, 0, 1))
     return Finding(first, "misfit", words, second, result, gain, counts, advise)

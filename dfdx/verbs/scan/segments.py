@@ -90,7 +90,7 @@ def _rounded(value: Any, neighbour: Any, towards: str) -> Any:
     if not isinstance(value, float):
         return value
     short = float(f"{value:.6g}")  # as it was typed, before single precision gave it a tail
-    if abs(short - value) < min(1e-7 * abs(value), abs(neighbour - value) / 2):
+    if abs(short - value) < min(1e-7 * abs(value), abs(neighbour - value) / 20):
         return int(short) if short.is_integer() else short
     for digits in range(3, 17):
         short = float(decimal.Context(digits, towards).create_decimal(repr(value)))
@@ -100,9 +100,7 @@ def _rounded(value: Any, neighbour: Any, towards: str) -> Any:
 
 
 def _word(value: object) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.7g}"
+    return str(float(f"{value:.7g}")).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def is_named_like_an_id(column: Column) -> bool:

@@ -65,6 +65,8 @@ def _is_straight(trial: Trial, terms: Sequence[Term]) -> bool:
         fit = sample.refit(on_cells(trial.shapes["line"], codes))
     except DfdxError:
         return False
+    if not np.isfinite(fit.eta).any():
+        return True
     (cells,) = cell_scores(fit, [(codes, len(segments.n))], sample.weights, sample.cluster)
     results = (cells.test(term.contrasts) for term in terms)
     return all(result.log_p > np.log(_CLEAR) for result in results if result)
@@ -223,8 +225,9 @@ class Writer:
         yield from (self._term(text, values) for text, values in shapes)
         n = segments.n[: self.present] * np.equal(segments.first, segments.last)
         is_spike = n >= max(_SPIKE * segments.n.sum(), 2 * np.median(n))
-        # Inside the range, a common value is mostly rounding, unless it is the worst segment.
-        is_spike[1:-1] &= trial.worst[1 : self.present - 1] & (trial.worst.sum() == 1)
+        # Inside the range, a common value is mostly rounding, unless it is 0 or fits worst.
+        is_worst = trial.worst[: self.present] & (trial.worst.sum() == 1)
+        is_spike[1:-1] &= (is_worst | [value == 0 for value in segments.first])[1:-1]
         if self.present > 3 and is_spike.any():
             strength = trial.cells.departures(np.eye(len(segments.n))[: self.present])[1]
             spike = int(np.argmax(np.where(is_spike, strength.round(6), -1)))

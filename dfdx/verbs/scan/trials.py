@@ -93,7 +93,7 @@ class Trial:
         if segments.centres is None and is_sparse and (z_squared := self._worst[1]):
             log_p = log_chi_square_tail(z_squared, 1) + np.log(len(segments.n))
             tests["one level"] = Result(
-                z_squared, 1, log_p, z_squared - 2 * np.log(len(segments.n))
+                z_squared, 1, log_p, z_squared - 1 - 2 * np.log(len(segments.n))
             )
         if not tests:
             return None
@@ -101,7 +101,7 @@ class Trial:
         shares = {s: _OWN_SHARES.get(s, 1) if self.sample.has(self.name) else 1 for s in tests}
         adjusted = {s: t.log_p + np.log(sum(shares.values()) / shares[s]) for s, t in tests.items()}
         best = min(tests, key=lambda shape: round(adjusted[shape], 6))
-        drop = max(test.drop for test in tests.values())
+        drop = max(test.drop - luck(test.df) * test.design_effect for test in tests.values())
         return tests[best]._replace(log_p=min(adjusted[best], 0), drop=drop)
 
     @memo
@@ -136,12 +136,20 @@ class Trial:
         eta = np.bincount(step, fit.counts.n * fit.state.eta) / np.where(mass > 0, mass, 1)
         place = self.segments.codes[self.sample.tested].astype(np.intp) * len(eta) + step
         n = np.bincount(place, fit.counts.n, cells * len(eta)).reshape(cells, -1)
-        chance = _SPARSE_BIAS * (cells - 1) * self.result.design_effect
+        chance = (_SPARSE_BIAS * (cells - 1) + luck(cells - 1)) * self.result.design_effect
         return max(self.result.drop, shifted_drop(n, eta, self.cells.score) - chance)
 
     @property
     def gain(self) -> float:
         return float(np.clip(self.drop / self.sample.deviance, 0, 1))
+
+
+def luck(df: int) -> float:
+    """Two standard deviations of a chi-square, less those for one df.
+
+    Among many columns, some flexible one would otherwise outrank the true cause by chance.
+    """
+    return float(2 * (np.sqrt(2 * df) - np.sqrt(2)))
 
 
 def trials(sample: Sample, each: Sequence[Segments]) -> list[Trial]:
