@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from functools import partial
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import rapidstats
 from glum import GeneralizedLinearRegressor
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 import dfdx
 from benchmarks import data
@@ -62,17 +64,19 @@ def _seconds_in_r(frame):
 
 
 def validate():
-    # The large loop is timed on 10 resamples, and scaled.
-    for rows, width, timed, must in [(3000, 15, RESAMPLES, 10), (200_000, 20, 10, 4)]:
+    # The large loop is timed on 8 resamples, and scaled.
+    for rows, width, timed, must in [(3000, 15, RESAMPLES, 10), (200_000, 20, 8, 4)]:
         names = [f"x{i}" for i in range(width)]
         frame, formula = data.continuous(rows).select("y", *names), "y ~ " + " + ".join(names)
         x, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
         times = {}
-        for name, solver in SOLVERS.items():
-            first = data.seconds(partial(loop, solver, x, y, 0), 0)
-            times[name] = (
-                (data.once(partial(loop, solver, x, y, timed)) - first) * RESAMPLES / timed
-            )
+        for (name, solver), threads in product(SOLVERS.items(), [1, None]):
+            with threadpool_limits(threads):
+                first = data.seconds(partial(loop, solver, x, y, 0), 0)
+                seconds = (
+                    (data.once(partial(loop, solver, x, y, timed)) - first) * RESAMPLES / timed
+                )
+            times[name] = min(seconds, times.get(name, np.inf))
         best = min(times, key=times.get)
         peers = {best: (times[best], must)}
         if timed == RESAMPLES:

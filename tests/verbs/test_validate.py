@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.api as sm
 from scipy.special import logit
@@ -69,6 +70,23 @@ def test_the_bootstrap_by_brute_force(formula, options, products, monkeypatch):
     if not options:
         reach = 1.959964 * np.std(optimism, 0, ddof=1) / min(table.corrected[5], 1)
         close((table.conf_high - table.corrected)[2:], reach[2:], 1e-4)
+
+
+def test_large_data_may_borrow_the_information_of_the_full_fit(monkeypatch):
+    data = simulate(40_000)
+    exact = data.logdx.validate("y ~ x + k", resamples=3)
+    monkeypatch.setattr(refits.SharedBlock, "of", lambda block, _: refits.SharedBlock(block, None))
+    borrowed = data.logdx.validate("y ~ x + k", resamples=3)
+    close(borrowed.optimism, exact.optimism, 1e-4)
+    assert not borrowed.equals(exact)
+
+
+def test_long_runs_show_progress(monkeypatch, capsys):
+    monkeypatch.setattr("dfdx.progress.DELAY_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr(resampling.Units, "batch", 1)
+    simulate(100).logdx.validate("y ~ x", resamples=6 * pl.thread_pool_size())
+    assert "batches of resamples" in capsys.readouterr().err
 
 
 def test_what_is_drawn(monkeypatch):
@@ -179,6 +197,13 @@ def test_separated_resamples_and_rare_levels_count(method):
     assert (table.resamples == 40).all()
     assert np.isfinite(table.iloc[:, 1:].to_numpy()).all()
     assert 0 < table.optimism[0] < 0.15
+
+
+def test_a_perfect_fit_gets_no_slope_that_calls_it_timid():
+    with quietly():
+        table = simulate(60).assign(y=lambda d: d.x > 0).logdx.validate("y ~ x + k", resamples=40)
+    assert table.corrected[0] > 0.95
+    assert np.isnan(table.corrected[5])
 
 
 def test_few_clusters_get_no_interval():

@@ -134,7 +134,10 @@ def _bootstrap(fit: Fit, units: Units, resamples: int, seed: int, softened: list
         own, tested = measure(eta, [counts, fit.counts], offset, ROUGH, **options)
         return np.where(np.isnan(own[0]), np.nan, own - tested)  # one outcome alone shows nothing
 
-    return _over_resamples(optimism, units, resamples, seed, refit.most)
+    found = _over_resamples(optimism, units, resamples, seed, refit.most)
+    if fit.is_separated and found[0, -1] < 0:  # a slope above 1 is then the extra subject's doing
+        found[:, -1] = np.nan, np.nan, 0
+    return found
 
 
 def _cross_validated(held: HeldOut, fit: Fit, apparent: Array, resamples: int, seed: int) -> Array:
