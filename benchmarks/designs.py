@@ -169,8 +169,21 @@ def _table(columns):
         row(name, *(f"{100 * each[name]:.1f}" for each in columns.values()))
 
 
+def score_table():
+    found = {"150 subjects": score_misses(clustered(150, 0, 2000, size=1), by="run")}
+    for count, correlation in [(30, 0), (30, 0.4), (12, 0.2)]:
+        frame = clustered(count, correlation, 2000)
+        found[f"{count} clusters, {correlation}"] = score_misses(frame, by="run", cluster="id")
+    for scheme in SAMPLING:
+        found[f"by {scheme}"] = score_misses(
+            sampled(scheme, 0.05, 800), by="run", sampling_weights="w"
+        )
+    _table(found)
+
+
 def main():
     warnings.simplefilter("ignore", dfdx.DfdxWarning)
+    score_table()
     cases = product([(30, 2000, 20), (100, 1500, 10), (1000, 1000, 3)], [0, 0.1, 0.4])
     _table(
         {
