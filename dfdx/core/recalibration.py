@@ -11,6 +11,7 @@ from dfdx.glm.newton import Counts
 from dfdx.glm.solver import fit_counts
 from dfdx.glm.stack import SETTLED, StackedBlock, alike, climb, first_shift, padded
 from dfdx.kernels.arrays import Array, in_threads
+from dfdx.kernels.groups import Window
 from dfdx.kernels.logit import Binomial, logit
 from dfdx.kernels.memo import memo
 from dfdx.stats.calibration import Lines, LogOdds, inner_scores, log_odds, pooled_log_odds
@@ -141,10 +142,13 @@ def _fit(odds: LogOdds, scores: Scores, knots: Array, wanted: Array) -> tuple[Ar
 
 def _can_bend(odds: LogOdds, scores: Scores, knots: Array) -> Array:
     """A spline can be flat beyond either inner knot, so each side needs both outcomes."""
-    groups, outcomes = odds.groups, np.array([odds.events, odds.n - odds.events])
-    low, high = groups.broadcast(knots[1:3])
-    sides = (groups.dot(outcomes, side) for side in (odds.eta > low, odds.eta < high))
-    counts = np.array([groups.sum(outcomes), *sides])
+
+    def work(window: Window) -> list[Array]:
+        eta, n, events = (values[window.at] for values in odds[1:4])
+        outcomes, (low, high) = np.array([events, n - events]), window.of_groups(knots[1:3])
+        return [window.sum(outcomes), *(window.dot(outcomes, at) for at in (eta > low, eta < high))]
+
+    counts = odds.groups.totals(work)
     if scores.squares is not None:  # in units of each outcome's typical weight
         counts *= counts[0] / scores.groups.sum(scores.squares)
     return np.all(np.array(_FEWEST) - 0.5 < counts.T, axis=(1, 2))

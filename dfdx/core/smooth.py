@@ -6,6 +6,7 @@ import numpy as np
 
 from dfdx.core.recalibration import Recalibration, recalibrate
 from dfdx.counts.points import sorting
+from dfdx.counts.scores import sorted_in_groups
 from dfdx.glm.stack import solve_all
 from dfdx.kernels.arrays import Array, in_threads, map_blocks
 from dfdx.kernels.groups import Groups, Window
@@ -45,11 +46,12 @@ def calibration_gaps(scores: Scores, fitted: Recalibration) -> dict[Hashable, Ar
             sizes, mass = np.append(sizes, end_gaps), np.append(mass, at_ends[has_end])
             group = np.append(group, has_end.nonzero()[1])
             groups = Groups.of_sizes(np.bincount(group, minlength=count))
-        is_unknown = np.isnan(sizes)
-        order = sorting(group, np.where(is_unknown, 0, sizes) if is_unknown.any() else sizes)
+        elif scores.is_single:
+            around = around_ranks(groups, None, scores.subjects, ranks)
+            return groups.sum(sizes) / groups.sizes, sorted_in_groups(groups, sizes)[around]
+        order = sorting(group, np.where(np.isnan(sizes), 0, sizes))
         sizes, mass = sizes[order], mass[order]
-        is_single = scores.is_single and odds.cells is None
-        around = around_ranks(groups, None if is_single else mass, scores.subjects, ranks)
+        around = around_ranks(groups, mass, scores.subjects, ranks)
         return groups.dot(sizes, mass) / groups.sum(mass), sizes[around]
 
     if odds.cells is not None:
@@ -68,7 +70,8 @@ def calibration_gaps(scores: Scores, fitted: Recalibration) -> dict[Hashable, Ar
         eta = np.append(eta[~opened], logit(inner.p[items]))
         mass = np.append(mass[~opened], inner.events[items] + inner.others[items])
     mean, (below, above) = summarise(abs(gap(eta, group)), group, mass)
-    return {"ici": mean, "e90": below + (above - below) * (ranks % 1) + 0 * mean}
+    percentile = below + (above - below) * (ranks % 1)
+    return {"ici": mean, "e90": np.where(np.isnan(mean), np.nan, percentile)}
 
 
 def smooth_curve(
@@ -84,7 +87,8 @@ def smooth_curve(
     x, reach = fitted.columns(eta, group), critical_t(level, df)[group]
     se = np.sqrt(sum(x[i] * x[j] * covariance[group, i, j] for i, j in np.ndindex(4, 4)))
     curve, sides = fitted.curve(eta, group), np.array([[-1], [1]]) * reach * se
-    calibrated, limits, band = expit(curve), expit(curve + sides), expit(eta + sides) + 0 * curve
+    sides[:, np.isnan(curve)] = np.nan
+    calibrated, limits, band = expit(curve), expit(curve + sides), expit(eta + sides)
     if len(ends := np.flatnonzero(np.isinf(eta))):
         calibrated[ends], band[:, ends] = (events / size)[ends], rate[ends]
         limits[:, ends] = _at_certainty(scores, variance, starts[ends], reach[ends])

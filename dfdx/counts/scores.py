@@ -56,7 +56,7 @@ def _of_single_subjects(groups: Groups, p: Array, events: Array) -> Scores:
         packed[at] |= events[at].astype(bool, copy=False)
 
     map_blocks(pack, len(p))
-    ordered = _sorted_in_groups(groups, packed)
+    ordered = sorted_in_groups(groups, packed)
     outcome = np.empty(len(p), np.int8)
 
     def unpack(at: slice) -> None:
@@ -74,7 +74,8 @@ def _of_single_subjects(groups: Groups, p: Array, events: Array) -> Scores:
     return Scores(groups.among(starts), values[starts], events, others, subjects)
 
 
-def _sorted_in_groups(groups: Groups, values: Array) -> Array:
+def sorted_in_groups(groups: Groups, values: Array) -> Array:
+    """It may sort `values` in place."""
     if len(groups) == 1 and len(values) > BLOCK:
         # numpy's sort is quicker on some processors, and several times slower on others.
         return pl.Series(values).sort().to_numpy()
