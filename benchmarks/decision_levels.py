@@ -30,6 +30,18 @@ DESIGNS = {
 }
 
 
+def alike(runs, clusters=30, size=20):
+    """Rows of a cluster share most of their risk, so a high threshold is passed in a few lumps."""
+    rng, cluster = np.random.default_rng(0), np.repeat(np.arange(runs * clusters), size)
+    z = 0.8**0.5 * rng.normal(size=runs * clusters)[cluster] + 0.2**0.5 * rng.normal(
+        size=len(cluster)
+    )
+    p = expit(TRUTH["Intercept"] + np.hypot(TRUTH["a"], TRUTH["b"]) * z)
+    return pl.DataFrame(
+        {"run": cluster // clusters, "id": cluster, "p": p, "y": rng.random(len(p)) < p}
+    )
+
+
 def true_rates():
     spread = np.hypot(TRUTH["a"], TRUTH["b"])
     p = expit(TRUTH["Intercept"] + spread * ndtri((np.arange(200_000) + 0.5) / 200_000))
@@ -101,6 +113,7 @@ def misses(design, runs):
 def main():
     warnings.simplefilter("ignore", dfdx.DfdxWarning)
     found = {design: misses(design, 2000) for design in DESIGNS}
+    found["30 clusters of like risk"] = interval_misses(alike(2000), cluster="id")
     heading("Percent", *found)
     for name in found["30 clusters"]:
         row(name, *(f"{100 * each[name]:.1f}" if name in each else "–" for each in found.values()))

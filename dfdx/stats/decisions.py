@@ -36,8 +36,12 @@ class Slices(NamedTuple):
         below, above = groups.cumsum(sums), backwards.cumsum(sums[..., ::-1])[..., ::-1]
         return np.delete(below, groups.lasts, -1), np.delete(above, groups.starts, -1)
 
-    def confusion(self, of_events: Array, of_others: Array) -> Array:
-        """A row for each of `CELLS`, from a value for the events and non-events at each score."""
+    def cells(self, scores: Scores) -> tuple[Array, Array]:
+        """Σw and Σw², with a row for each of `CELLS`."""
+        counts = self._confusion(scores.events, scores.others)
+        return counts, counts if scores.squares is None else self._confusion(*scores.squares)
+
+    def _confusion(self, of_events: Array, of_others: Array) -> Array:
         sums = np.array([self.scores.sum(of_events), self.scores.sum(of_others)])
         totals, filled = (np.concatenate(self.below_and_above(s)[::-1]) for s in (sums, sums > 0))
         return np.where(filled > 0, totals, 0)  # an empty cell keeps no rounding error of weights
@@ -49,6 +53,17 @@ class ClusterSlices(NamedTuple):
     clusters: Groups
     slice: Array
     counts: Array
+
+
+def median_slices(scores: Scores) -> Slices:
+    """Cut at the median of the events and of the non-events, where clustering shows best."""
+    groups, medians = scores.groups, []
+    for counts in (scores.events, scores.others):
+        half = groups.sum(counts) * (0.5 + 1e-9)
+        found = groups.search(groups.cumsum(counts), np.arange(len(groups)), half)
+        medians.append(scores.p[np.minimum(np.maximum(found, groups.starts + 1), groups.lasts)])
+    pairs = Groups.of_sizes(np.full(len(groups), 2))
+    return Slices.of(scores, np.sort(np.column_stack(medians)).ravel(), pairs)
 
 
 def rates(counts: Array, threshold: Array) -> dict[Hashable, Array]:
@@ -66,18 +81,20 @@ def rates(counts: Array, threshold: Array) -> dict[Hashable, Array]:
 
 
 def rate_intervals(
-    counts: Array, squares: Array, inflation: Array, level: float
+    counts: Array, squares: Array, inflation: Array, lumps: Array, level: float
 ) -> dict[Hashable, Array]:
     """Clopper and Pearson's limits, from the Σw and Σw² of each cell and each rate's `inflation`.
 
     A limit supposes one more subject in one cell. Under weights that is a heavy one, as in Fay and
-    Feuer (1997), since the heavy subjects may be just those that the sample lacks.
+    Feuer (1997), since the heavy subjects may be just those that the sample lacks. Under
+    clusters it is as many as come together: `lumps` of events, and of non-events.
     """
     typical = np.tile((squares[:2] + squares[2:]) / (counts[:2] + counts[2:]), (2, 1))
     heavy = np.fmax(np.where(np.isnan(typical), typical[::-1], typical), squares / counts)
     table: dict[Hashable, Array] = {}
     for (name, pair), factor in zip(RATES.items(), inflation, strict=True):
-        total, square, extra = counts[pair], squares[pair] * factor, heavy[pair] * factor
+        total, square = counts[pair], squares[pair] * factor
+        extra = heavy[pair] * np.maximum(factor, np.tile(lumps, (2, 1))[pair])
         weight, other_weight = square / total, ((square + extra**2) / (total + extra))[::-1]
         share = scipy.special.betaincinv(
             total / weight, (total + extra)[::-1] / other_weight, (1 - level) / 2
@@ -91,14 +108,14 @@ def rate_intervals(
 
 
 def rate_inflation(
-    found: ClusterSlices, slices: Slices, counts: Array, squares: Array, df: Array, level: float
+    found: ClusterSlices, slices: Slices, scores: Scores, df: Array, level: float
 ) -> Array:
     """How many times fewer subjects each rate is worth under clusters (Korn and Graubard 1998).
 
     A cluster's four counts change only at the slices that it reaches, so sums of their products
     over the clusters are running sums of those changes.
     """
-    clusters = found.clusters
+    clusters, (counts, squares) = found.clusters, slices.cells(scores)
     below = clusters.cumsum(found.counts)
     above = clusters.repeat(clusters.sum(found.counts)) - below
     after = np.concatenate([above, below])

@@ -130,6 +130,7 @@ def measured(measure: str, scores: Scores, estimate: Estimate) -> Measured:
     size = total.sum(axis=0) ** 2 / square.sum(axis=0)
     if measure == "auc":
         size = 1 / (square / total**2).sum(axis=0)
+        size[size < 2] = np.nan  # two events or so are too few for a test
     elif measure == "oe_ratio":
         size *= groups.dot(counts[0] + counts[1], scores.p) / total.sum(axis=0)
     return Measured(estimate.value, variance * scores.subjects / (scores.subjects - 1), size)

@@ -12,7 +12,6 @@ import scipy
 from dfdx import limits
 from dfdx.charts import decisions as charts
 from dfdx.core.assessment import Assessment
-from dfdx.core.clusters import Clustering
 from dfdx.core.options import Options, require_count, require_level
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape, typed
@@ -78,16 +77,14 @@ def thresholds(
             groups = Groups.of_sizes(np.full(len(scores.groups), len(given)))
             threshold = np.tile(given, len(groups))
         slices = Slices.of(scores, _comparable(assessment, threshold), groups)
-        counts = slices.confusion(scores.events, scores.others)
-        squares = counts if scores.squares is None else slices.confusion(*scores.squares)
-        inflation = np.ones_like(counts)
-        if (clustering := assessment.counted.clustering) is not None:
-            found = _by_cluster(assessment, clustering, slices)
-            inflation = decisions.rate_inflation(
-                found, slices, counts, squares, assessment.score_variance.df, level
-            )
+        counts, squares = slices.cells(scores)
+        inflation, lumps = np.ones_like(counts), np.ones_like(counts[:2])
+        if request.cluster:
+            inflation = _inflation(assessment, slices, level)
+            at_medians = _inflation(assessment, decisions.median_slices(scores), level)
+            lumps = groups.repeat(at_medians[:2].reshape(2, -1, 2).max(axis=2))
         table = decisions.rates(counts, threshold * np.nan if ranks_only else threshold)
-        table |= decisions.rate_intervals(counts, squares, inflation, level)
+        table |= decisions.rate_intervals(counts, squares, inflation, lumps, level)
         if prices is not None:
             table["cost"] = prices @ counts / counts.sum(axis=0)
         return Result(table | {"threshold": threshold}, groups)
@@ -128,7 +125,10 @@ def _comparable(assessment: Assessment, threshold: Array) -> Array:
     return threshold.astype(dtype).astype(float) if dtype.kind == "f" else threshold
 
 
-def _by_cluster(assessment: Assessment, clustering: Clustering, slices: Slices) -> ClusterSlices:
+def _inflation(assessment: Assessment, slices: Slices, level: float) -> Array:
+    """One pass, for the counts of each cluster in each slice."""
+    clustering = assessment.counted.clustering
+    assert clustering is not None
     tally, shape = (
         assessment.grouped.tally,
         (clustering.clusters.groups.height, slices.groups.height),
@@ -142,4 +142,6 @@ def _by_cluster(assessment: Assessment, clustering: Clustering, slices: Slices) 
     total = clustering.add_up(lambda rows: (of_key[tally.locate(rows)], None), count)
     total.sort_indices()
     counts = np.array([total.data.real, total.data.imag])
-    return ClusterSlices(Groups(np.unique(total.indptr)), total.indices, counts)
+    found = ClusterSlices(Groups(np.unique(total.indptr)), total.indices, counts)
+    df = assessment.score_variance.df
+    return decisions.rate_inflation(found, slices, assessment.scores, df, level)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,17 +55,24 @@ def test_intervals_are_clopper_and_pearson_s_whatever_the_scale_of_the_weights()
 def test_clusters_shrink_the_sample_by_the_design_effect(kind):
     data = simulate(900).sort_values("x").assign(id=np.arange(900) // 30)
     table = run(kind, data, "thresholds", "y", "p", at=[0.3, 0.4, 0.5], cluster="id")
-    for _, row in table.iterrows():
-        event, alert = data.y == 1, data.p >= row.threshold
+
+    def effect(name, threshold):
+        event, alert = data.y == 1, data.p >= threshold
         cells = {"tp": event & alert, "fp": ~event & alert}
         cells |= {"fn": event & ~alert, "tn": ~event & ~alert}
-        for name, pair in RATES.items():
-            a, b = (cells[cell].groupby(data.id).sum() for cell in pair.split())
-            n, rate = (a + b).sum(), row[name]
-            variance = ((a - rate * (a + b)) ** 2).sum() * 30 / 29 / n**2
-            worth = min(rate * (1 - rate) / variance, n)
-            worth *= (stats.norm.ppf(0.975) / stats.t.ppf(0.975, 29)) ** 2
-            close(row[f"{name}_low"], stats.beta.ppf(0.025, worth * rate, worth * (1 - rate) + 1))
+        a, b = (cells[cell].groupby(data.id).sum() for cell in RATES[name].split())
+        n, rate = (a + b).sum(), a.sum() / (a + b).sum()
+        ratio = ((a - rate * (a + b)) ** 2).sum() * 30 / 29 / (n * rate * (1 - rate))
+        return max(ratio, 1) * (stats.t.ppf(0.975, 29) / stats.norm.ppf(0.975)) ** 2
+
+    medians = data.groupby("y").p.quantile(0.5, "higher")
+    events, others = (max(effect(n, t) for t in medians) for n in ("sensitivity", "specificity"))
+    for (_, row), name in product(table.iterrows(), RATES):
+        (a, b), own = row[RATES[name].split()], effect(name, row.threshold)
+        lump = max(own, events if name in ("sensitivity", "npv") else others)
+        weight = (b * own + lump**2) / (b + lump)
+        odds = stats.betaprime.ppf(0.025, a / own, (b + lump) / weight) * own / weight
+        close(row[f"{name}_low"], odds / (1 + odds))
 
 
 @pytest.mark.parametrize(("centre", "spread"), [(0, 2), (-3, 1), (-12, 1), (-9, 4), (6, 0.1)])
