@@ -191,7 +191,7 @@ def test_the_report_on_glow():
     data, formula = Case("glow_seed").data, "fracture ~ priorfrac * age_c"
     for leverage, flagged, high in [("pattern", 4, 0), ("subject", 15, 11)]:
         text = data.logdx.report(formula, leverage=leverage).text
-        assert "The AUC was 0.68" in text
+        assert "from an apparent 0.68" in text
         assert (
             f"{flagged} were flagged: 4 for poor fit, 0 for influence and {high} for high" in text
         )

@@ -45,6 +45,7 @@ class Model(Generic[F]):
     metrics: Callable[..., F]
     patterns: Callable[..., F]
     reliability: Callable[..., F]
+    report: Callable[..., Any]
     roc: Callable[..., F]
     scan: Callable[..., F]
     sensitivity: Callable[..., F]

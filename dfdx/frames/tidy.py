@@ -1,6 +1,7 @@
 """A verb's result, read back from any kind of frame for a chart or a report."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,11 @@ class Tidy:
 
             self._batch = self.source.fold(lambda batch: batch, join)
         return self._batch
+
+    def only(self, rows: Array) -> "Tidy":
+        part = copy(self)
+        vars(part).update(_batch=self.batch.take(self.names, rows), _columns={})
+        return part
 
     def __len__(self) -> int:
         return self.batch.height

@@ -38,6 +38,14 @@ def event_among(classes: Sequence[object], event: object) -> int | None:
     return meanings.index(wanted) if wanted in meanings else None
 
 
+def event_as_written(event: object, outcomes: Mapping[Hashable, object]) -> str:
+    """The value of the outcome that was taken for the event."""
+    if event is not None:
+        return str(event)
+    written = outcomes.get(1, outcomes.get("yes", "yes" if "no" in outcomes else 1))
+    return "1" if isinstance(written, float) else str(written).strip()
+
+
 def read_events(column: Column, event: object, audit: Audit) -> Column:
     """The outcome as booleans. `verify_coding` must pass before they are trusted."""
     wanted = {1, "yes"} if event is None else {_meaning(event)}

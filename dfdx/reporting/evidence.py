@@ -2,41 +2,67 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import scipy
 
+from dfdx.formula.parse import Formula
 from dfdx.frames.tidy import Tidy
 from dfdx.kernels.arrays import Array, spread_sample
 from dfdx.kernels.logit import logit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
-from dfdx.stats.inference import critical_z
+from dfdx.reporting.wording import level_words
 from dfdx.stats.influence import pattern_residuals
+
+Row: TypeAlias = dict[Any, Any]
+
+
+class Lost(NamedTuple):
+    """The rows of one group that were left out."""
+
+    rows: int
+    of: int
+    by_column: Mapping[str, int]
 
 
 class Settings(NamedTuple):
     """What the tables do not show of how they were made."""
 
     outcome: str
-    formula: str | None
+    event: str | None  # None if the outcome counts events
+    formula: Formula | None
     models: list[str]
+    spelt: Mapping[str, str]  # the outcome and the models, as a formula must name them
+    offset: str | None
     level: float
     cutoffs: Mapping[str, float]
     by_subject: bool
     firth: bool
-    weighted: bool
+    weights: str | None
     cluster: list[str]
+    found_cluster: bool  # whether dfdx chose it
     pairs: bool
     in_sample: bool
-    left_out: str | None
+    on: list[str]
+    excluded: list[str]
+    lost: Lost
     unassessed: Mapping[str, str]  # the caption of each group that has no result, and the reason
+    unavailable: Mapping[str, str]  # each table that could not be made, and the reason
+
+    @property
+    def is_apparent(self) -> bool:
+        """Whether the probabilities were fitted to these very rows."""
+        return self.formula is not None or self.in_sample
+
+    @property
+    def ci(self) -> str:
+        return f"{level_words(self.level)} CI "
 
 
-class Trend(NamedTuple):
-    z: float
-    words: str
+def by_column(name: object) -> str:
+    """The name of the table of `binned` on a column."""
+    return f"binned on {name}"
 
 
 @dataclass
@@ -45,6 +71,7 @@ class Evidence:
     tables: Mapping[str, Tidy]
     rows: Mapping[str, Array]
     settings: Settings
+    peers: int  # the groups and models of the report, among which false alarms are shared out
 
     def numbers(self, table: str, name: str) -> Array:
         return self.tables[table].numbers(name)[self.rows[table]]
@@ -52,83 +79,61 @@ class Evidence:
     def count(self, table: str, flag: str) -> int:
         return int((self.numbers(table, flag) == 1).sum())
 
-    def records(self, table: str) -> list[dict[Any, Any]]:
-        if table not in self.tables:
+    def records(self, table: str, chosen: Array | slice = slice(None)) -> list[Row]:
+        if table not in self.rows:
             return []
         tidy = self.tables[table]
-        columns = [tidy.labels(name, self.rows[table]) for name in tidy.names]
+        columns = [tidy.labels(name, self.rows[table][chosen]) for name in tidy.names]
         return [dict(zip(tidy.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     @memo
-    def metrics(self) -> dict[Any, Any]:
+    def metrics(self) -> Row:
         return self.records("metrics")[0]
 
     @memo
-    def tests(self) -> list[dict[Any, Any]]:
+    def corrected(self) -> dict[str, Row]:
+        """By metric, with the limits of `corrected` under their usual names."""
+        return {
+            row["metric"]: row
+            | {"corrected_low": row["conf_low"], "corrected_high": row["conf_high"]}
+            for row in self.records("validate")
+            if row["corrected"] is not None
+        }
+
+    @memo
+    def tests(self) -> list[Row]:
         """Those that gave a p-value, but for the one that asks whether the misfit is large."""
-        rows = self.records("gof")
-        return [
-            r for r in rows if r["p_value"] is not None and r["test"] != "hosmer_lemeshow_large"
-        ]
+        rows = [row for row in self.records("gof") if row["p_value"] is not None]
+        return [row for row in rows if row["test"] != "hosmer_lemeshow_large"]
+
+    @memo
+    def scanned(self) -> list[Row]:
+        return self.records("scan")
+
+    @property
+    def model(self) -> str:
+        return str(
+            self.metrics.get("model") if len(self.settings.models) > 1 else self.settings.models[0]
+        )
 
     @property
     def alpha(self) -> float:
         return 1 - self.settings.level
 
     @property
-    def bins(self) -> int:
-        return len(self.rows["binned"])
-
-    @property
-    def _bins_can_speak(self) -> bool:
-        """Bins that share clusters move together, so their pattern needs a test to back it."""
-        rejected = any(test["p_value"] * len(self.tests) < self.alpha for test in self.tests)
-        return rejected or not self.settings.cluster
-
-    @property
-    def too_many_outside(self) -> bool:
-        outside = self.count("binned", "outside")
-        return self._bins_can_speak and bool(
-            scipy.special.bdtrc(outside - 1, self.bins, self.alpha) < self.alpha
-        )
+    def subjects(self) -> float:
+        return float(self.metrics["n_drawn" if self.settings.weights else "n"])
 
     @memo
-    def odds_error(self) -> float:
-        """By what share the predicted odds are typically off, beyond what chance explains."""
-        n, rate, residual, se = (
-            self.numbers("binned", name) for name in ("n", "expected_rate", "residual", "se")
-        )
-        if np.isinf(self.numbers("binned", "z")).any():
-            return np.inf
-        variance = rate * (1 - rate)
-        excess = np.nansum(n * (residual**2 - se**2) / variance) / (n @ variance)
-        return float(np.expm1(np.sqrt(max(excess, 0))))
+    def information(self) -> float:
+        """Σp(1 - p) over the subjects drawn, as the bins show it."""
+        n, rate = (self.numbers("binned", name) for name in ("n", "expected_rate"))
+        return max(float(n @ (rate * (1 - rate)) * self.subjects / n.sum()), 1e-9)
 
-    @memo
-    def trend(self) -> Trend | None:
-        """The clearest broad shape in the bins: a shift, a tilt or a bow."""
-        z = self.numbers("binned", "z")
-        noise = (self.numbers("binned", "se") * self.numbers("binned", "n"))[np.isfinite(z)]
-        z = z[np.isfinite(z)]
-        if not len(z) or not self._bins_can_speak:
-            return None
-        needed, found = critical_z(self.settings.level), []
-        if abs(shift := float(z @ noise / np.linalg.norm(noise))) > needed:
-            found.append(Trend(abs(shift), f"{_verb(shift)} overall"))
-        if len(z) >= 3:
-            place, third = np.linspace(-1, 1, len(z)), round(len(z) / 3)
-            low, middle, high = (part.sum() for part in np.split(z, [third, len(z) - third]))
-            tilt, bow = (
-                float(z @ s / np.linalg.norm(s)) for s in (place, place**2 - np.mean(place**2))
-            )
-            if abs(tilt) > needed and low * tilt < 0 < high * tilt:
-                found.append(
-                    Trend(abs(tilt), f"{_verb(low)} at low risk, {_verb(high)} at high risk")
-                )
-            if abs(bow) > needed + 0.5 and min(low * bow, high * bow, -middle * bow) > 0:
-                words = f"{_verb(bow)} at both low and high risk, {_verb(middle)} in between"
-                found.append(Trend(abs(bow), words))
-        return max(found, default=None)
+    def gain(self, chi_square: float) -> float:
+        """The share of the deviance that so much of a statistic stands for, as in `scan`."""
+        log_loss = self.metrics["log_loss"]
+        return max(chi_square, 0) / (2 * self.subjects * log_loss) if log_loss else 0.0
 
     @memo
     def chance_flags(self) -> tuple[float, float]:
@@ -141,12 +146,7 @@ class Evidence:
         sample = usable[spread_sample(len(usable), 100_000)]
         n, p, h, high = (
             self.numbers("patterns", name)[sample]
-            for name in (
-                "n_drawn" if self.settings.weighted else "n",
-                "fitted",
-                "leverage",
-                "high_leverage",
-            )
+            for name in ("n", "fitted", "leverage", "high_leverage")
         )
         draws = int(np.clip(200_000 // max(len(n), 1), 1, 2000))
         events = np.random.default_rng(0).binomial(n.astype(np.int64), p.round(10), (draws, len(n)))
@@ -162,22 +162,20 @@ class Evidence:
         return poor.sum() * scale, others + self.count("patterns", "high_leverage")
 
 
-def _verb(residual: float) -> str:
-    return "underpredicts" if residual > 0 else "overpredicts"
+def rows_by_key(table: Tidy) -> dict[str, Array]:
+    """Each table renames the `by` columns that clash with its own, so only values are compared."""
+    keys = table.keys or []
+    codes, examples = number_rows([table.column(key) for key in keys], len(table))
+    values = [repr([table.labels(key, row[None]) for key in keys]) for row in examples]
+    return dict(zip(values, members(codes) if len(table) else [], strict=True))
 
 
 def split(tables: Mapping[str, Tidy], settings: Settings) -> list[Evidence]:
     """The evidence for each row of `metrics`."""
-    rows_by_caption: dict[str, dict[str, Array]] = {}
-    for name, table in tables.items():
-        keys = table.keys or []
-        codes, examples = number_rows([table.column(key) for key in keys], len(table))
-        groups = members(codes) if len(table) else []
-        # Each table renames the `by` columns that clash with its own, so only values are compared.
-        values = [repr([table.labels(key, row[None]) for key in keys]) for row in examples]
-        rows_by_caption[name] = dict(zip(values, groups, strict=True))
+    rows_of = {name: rows_by_key(table) for name, table in tables.items()}
     metrics, found = tables["metrics"], []
-    for key, row in sorted(rows_by_caption["metrics"].items(), key=lambda item: item[1][0]):
-        rows = {name: each.get(key, np.empty(0, int)) for name, each in rows_by_caption.items()}
-        found.append(Evidence(metrics.captions(metrics.keys or [], row)[0], tables, rows, settings))
+    for key, row in sorted(rows_of["metrics"].items(), key=lambda item: item[1][0]):
+        rows = {name: each.get(key, np.empty(0, int)) for name, each in rows_of.items()}
+        caption = metrics.captions(metrics.keys or [], row)[0]
+        found.append(Evidence(caption, tables, rows, settings, len(metrics)))
     return found

@@ -1,121 +1,216 @@
-"""Methods and Results paragraphs for a paper."""
+"""Methods and Results paragraphs for a paper. They hold no code."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import numpy as np
 
 from dfdx.errors import counted
-from dfdx.reporting.evidence import Evidence
-from dfdx.reporting.findings import (
-    auc_words,
-    bins_outside,
-    pattern_counts,
-    scan_counts,
-    scan_subject,
+from dfdx.reporting import terms
+from dfdx.reporting.evidence import Evidence, Row, Settings
+from dfdx.reporting.misfit import bins_outside, leading, segment_counts, subject_of
+from dfdx.reporting.soundness import auc_words, lost_rows, pattern_counts
+from dfdx.reporting.wording import (
+    TEST_NAMES,
+    amount,
+    events,
+    figures,
+    fixed,
+    interval,
+    joined,
+    level_words,
+    p_value,
+    percent,
 )
-from dfdx.reporting.wording import TEST_NAMES, amount, joined, p_value, percent
 
 
-def methods(parts: Sequence[Evidence]) -> str:
-    return " ".join(_methods(parts))
+def methods(parts: Sequence[Evidence], version: str) -> str:
+    return " ".join([*_design(parts), *_checks(parts), f"Analyses used dfdx {version}."])
 
 
 def results(evidence: Evidence) -> str:
     lead = f"For {evidence.caption}: " if evidence.caption else ""
-    return lead + " ".join(_results(evidence))
+    return lead + " ".join([sample(evidence), *_performance(evidence), *_fit(evidence)])
 
 
-def _methods(parts: Sequence[Evidence]) -> Iterator[str]:
+def event_words(settings: Settings) -> str:
+    if settings.event is None:
+        return f"The outcome was the number of events in {settings.outcome}."
+    return f"The outcome was {settings.outcome}, with “{settings.event}” as the event."
+
+
+def _design(parts: Sequence[Evidence]) -> Iterator[str]:
     settings = parts[0].settings
-    level = percent(settings.level)
-    weights = ", with sampling weights" if settings.weighted else ""
-    if settings.formula:
+    yield event_words(settings)
+    if formula := settings.formula:
         method = "Firth's penalised likelihood" if settings.firth else "maximum likelihood"
-        yield f"We fitted the logistic regression {settings.formula} by {method}{weights}."
+        predictors = joined(list(terms.described(formula).values()), 40) or "a constant"
+        offsets = [*terms.offsets(formula), *filter(None, [settings.offset])]
+        offset = f", with an offset from {joined(offsets)}" if offsets else ""
+        yield f"We fitted a logistic regression by {method} on {predictors}{offset}."
     else:
-        yield (
-            f"We assessed the predicted probabilities {joined(settings.models)} against the "
-            f"outcome {settings.outcome}{weights}."
+        whose = (
+            "the model"
+            if len(settings.models) == 1
+            else f"{len(settings.models)} models ({joined(settings.models)})"
         )
-    if settings.cluster:
-        yield f"All inference allowed for clustering by {joined(settings.cluster)}."
+        rows = ", on the data that were used to fit it" if settings.in_sample else ""
+        yield f"We assessed the predicted probabilities of {whose}{rows}."
     if len(parts) > max(len(settings.models), 1):
         yield "Each group was analysed on its own."
     if settings.unassessed:
         yield f"No result could be obtained for {joined(list(settings.unassessed))}."
-    if settings.left_out:
-        yield f"We left out {settings.left_out}."
+    if settings.lost.rows:
+        yield f"We left out {lost_rows(settings.lost)}."
+    if settings.weights:
+        yield "Subjects were weighted by the inverse of their probability of being sampled."
+    if settings.cluster:
+        why = (
+            ", within which the residuals were found to be dependent"
+            if settings.found_cluster
+            else ""
+        )
+        yield f"All inference allowed for clustering by {joined(settings.cluster)}{why}."
+
+
+def _checks(parts: Sequence[Evidence]) -> Iterator[str]:
+    first = parts[0]
+    settings, level = first.settings, level_words(first.settings.level)
     yield (
-        f"Discrimination was measured by the area under the ROC curve (AUC), with a {level} "
-        f"score interval. Calibration was examined by residuals in quantile bins of predicted "
-        f"risk, against {level} binomial bands, and by an isotonic calibration curve."
+        "Discrimination was measured by the area under the ROC curve (AUC), and overall accuracy "
+        "by the Brier score. "
+        "Calibration was examined by a smooth curve, and by residuals in bins of predicted risk "
+        f"against {level} bands. "
+        "Net benefit was calculated over a range of risk thresholds."
     )
+    if resamples := [row["resamples"] for part in parts for row in part.corrected.values()]:
+        units = " of whole clusters" if settings.cluster else ""
+        yield (
+            f"Performance was corrected for optimism with {max(resamples):,} bootstrap "
+            f"resamples{units}."
+        )
+    if first.records("anova"):
+        test = "Wald" if settings.cluster or settings.weights else "likelihood-ratio"
+        yield f"Terms were tested by type II {test} tests."
+    if "compare" in first.tables:
+        yield "Models were compared on the same subjects by paired tests, DeLong's for the AUC."
     if tests := list(dict.fromkeys(TEST_NAMES[t["test"]] for part in parts for t in part.tests)):
-        yield f"Overall fit was checked with the {joined(tests)} test{'s' * (len(tests) > 1)}."
+        yield (
+            f"Overall fit was checked with the {joined(tests)} test{'s' if len(tests) > 1 else ''}."
+        )
     if settings.formula:
         yield _cutoffs(parts)
-    yield (
-        f"Score tests, with Holm's adjustment, examined whether the residuals depended on any "
-        f"recorded variable{' or pair of variables' * settings.pairs}."
-    )
+    if tested := {
+        row["column"] for part in parts for row in part.scanned if row["p_value"] is not None
+    }:
+        pairs = (
+            "and on pairs of them"
+            if settings.pairs
+            else "one at a time; interactions that the model lacks were not tested"
+        )
+        yield (
+            f"Score tests, with Holm's adjustment, examined whether the residuals depended on "
+            f"{counted(len(tested), 'recorded variable')}, {pairs}."
+        )
 
 
 def _cutoffs(parts: Sequence[Evidence]) -> str:
     settings = parts[0].settings
-    cutoffs, values = settings.cutoffs, parts[0].numbers("patterns", "leverage_cutoff")
-    unit = "subjects" if settings.by_subject else "patterns"
-    leverage = f"three times the number of coefficients over the number of {unit}"
+    cutoffs, value = settings.cutoffs, parts[0].numbers("patterns", "leverage_cutoff")[0]
+    leverage = f"three times the mean leverage{' of a subject' if settings.by_subject else ''}"
+    if settings.by_subject:
+        leverage = "three times the number of coefficients over the number of subjects"
     if "leverage" in cutoffs:
         leverage = f"{cutoffs['leverage']:g}"
-    elif len(parts) == 1 and not np.isnan(values[0]):
-        leverage = f"{values[0]:.3g} ({leverage})"
+    elif len(parts) == 1 and value < 1:
+        leverage = f"{figures(value, 2)} ({leverage})"
     return (
         "A covariate pattern was flagged for poor fit if deleting it would change the Pearson "
         f"chi-square by more than {cutoffs['delta_chisq']:g} or the deviance by more than "
         f"{cutoffs['delta_deviance']:g}, for influence if the standardised change in coefficients "
         f"exceeded {cutoffs['delta_beta']:g}, and for high leverage if its leverage"
-        f"{' per subject' * settings.by_subject} exceeded {leverage}."
+        f"{' per subject' if settings.by_subject else ''} exceeded {leverage}."
     )
 
 
-def _results(evidence: Evidence) -> Iterator[str]:
+def sample(evidence: Evidence) -> str:
     row, settings = evidence.metrics, evidence.settings
-    counts = f"{counted(row['n'], 'subject')} and {counted(row['observed'], 'event')}"
-    expected = "" if settings.formula else f", against {amount(row['expected'])} expected"
     clusters = f" in {counted(row['n_clusters'], 'cluster')}" if settings.cluster else ""
-    if settings.weighted:
-        drawn = counted(row["n_drawn"], "subject")
-        yield f"The sample of {drawn}{clusters} stood for {counts}{expected}."
-    else:
-        yield f"The data had {counts}{clusters}{expected}."
+    unit, rate = (
+        "observation" if settings.cluster else "subject",
+        percent(row["observed"] / row["n"]),
+    )
+    if settings.weights:
+        return (
+            f"The sample of {counted(row['n_drawn'], unit)}{clusters} had a total weight of "
+            f"{amount(row['n'])}, and a weighted event rate of {rate}."
+        )
+    return (
+        f"The data had {counted(row['n'], unit)}{clusters} and {events(row['observed'])} ({rate})."
+    )
+
+
+def _performance(evidence: Evidence) -> Iterator[str]:
+    row, settings = evidence.metrics, evidence.settings
     for status, words in [
         ("separated", "Separation left no finite"),
         ("aliased", "Aliasing left no"),
     ]:
-        if terms := [r["term"] for r in evidence.records("coefficients") if r["status"] == status]:
-            yield f"{words} estimate for {joined(terms)}."
-    auc = "undefined" if row["auc"] is None else auc_words(evidence)
-    yield f"The AUC was {auc} and the Brier score {row['brier']:.3g}."
-    if row.get("calibration_slope") is not None:
+        if count := sum(each["status"] == status for each in evidence.records("coefficients")):
+            yield f"{words} estimate for {counted(count, 'coefficient')}."
+    if settings.formula:
+        yield from _terms(evidence, terms.described(settings.formula))
+    if row["auc"] is not None:
+        yield auc_words(evidence).format("was") + "."
+    if brier := evidence.corrected.get("brier"):
+        slope = evidence.corrected.get("calibration_slope")
+        more = f", and the calibration slope {fixed(slope['corrected'])}" if slope else ""
+        yield f"After the same correction the Brier score was {figures(brier['corrected'])}{more}."
+    else:
         yield (
-            f"The calibration intercept was {row['calibration_intercept']:.2f} and the slope "
-            f"{row['calibration_slope']:.2f}."
+            f"The {'apparent ' if settings.is_apparent else ''}Brier score was "
+            f"{figures(row['brier'])}."
         )
+    if not settings.is_apparent:
+        yield (
+            f"The model expected {events(row['expected'])}, for a ratio of observed to expected of "
+            f"{interval(row, 'oe_ratio', lead=settings.ci)}."
+        )
+        if row["calibration_slope"] is not None:
+            slope_words = interval(row, "calibration_slope", lead=settings.ci)
+            yield (
+                f"The calibration line had a slope of {slope_words} with an intercept of "
+                f"{fixed(row['joint_intercept'])}."
+            )
+
+
+def _terms(evidence: Evidence, words: dict[str, str]) -> Iterator[str]:
+    rows = [row for row in evidence.records("anova") if row["p_value"] is not None]
+    if clear := [row for row in rows if row["p_value"] < evidence.alpha]:
+        clear.sort(key=lambda row: row["p_value"])
+        named = [f"{words[row['term']]} ({p_value(row['p_value'])})" for row in clear]
+        yield f"There was evidence of an effect of {joined(named)}."
+    elif rows:
+        yield f"No term had a p-value below {evidence.alpha:.2g}."
+
+
+def _fit(evidence: Evidence) -> Iterator[str]:
     if tests := [f"{TEST_NAMES[t['test']]} {p_value(t['p_value'])}" for t in evidence.tests]:
         yield f"The fit tests gave {joined(tests)}."
-    yield f"In the binned residuals, {bins_outside(evidence)}."
-    if evidence.trend:
-        yield f"Their pattern suggests that the model {evidence.trend.words}."
-    if settings.formula:
+    if evidence.records("binned", slice(1))[0]["outside"] is not None:
+        yield f"In the binned residuals, {bins_outside(evidence)}."
+    if evidence.settings.formula:
         yield pattern_counts(evidence)
-    scanned = [row for row in evidence.records("scan") if row["p_value"] is not None]
-    if flagged := [_dependence(row) for row in scanned if row["flagged"]]:
-        yield f"The residuals depended on {joined(flagged, 5)}."
-    elif scanned:
-        yield f"The score tests ({len(scanned):,} in all) detected no dependence of the residuals."
+    found = [row for row in leading(evidence.scanned) if row["role"] in ("misfit", "drift")]
+    if found:
+        basis = "The" if evidence.settings.formula else "After overall recalibration, the"
+        yield f"{basis} residuals depended on {joined(list(map(_dependence, found)), 5)}."
+    elif any(row["p_value"] is not None and not row["flagged"] for row in evidence.scanned):
+        other = "other " if leading(evidence.scanned) else ""
+        yield f"The score tests did not detect misfit along any {other}variable."
+    if leaks := [row["column"] for row in evidence.scanned if row["role"] == "leak"]:
+        yield f"We set aside {joined(leaks)}, which nearly determined the outcome."
 
 
-def _dependence(row: dict[Any, Any]) -> str:
-    worst = f"{scan_counts(row)} where {row['segment']}"
-    return f"{scan_subject(row)} (adjusted {p_value(row['p_adjusted'])}; {worst})"
+def _dependence(row: Row) -> str:
+    return (
+        f"{subject_of(row)} (adjusted {p_value(row['p_adjusted'])}; {segment_counts(row)} where "
+        f"{row['segment']})"
+    )

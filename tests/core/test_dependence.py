@@ -249,7 +249,5 @@ def test_a_perfect_ranking_has_an_interval():
 def test_the_report_counts_what_was_drawn():
     data = visits()
     text = data.logdx.report("y ~ x + g", cluster="id", sampling_weights="w").text
-    assert (
-        f"The sample of 900 subjects in 45 clusters stood for {data.w.sum():,.0f} subjects" in text
-    )
+    assert f"900 observations in 45 clusters had a total weight of {data.w.sum():,.0f}" in text
     assert "allowed for clustering by id" in text

@@ -10,7 +10,7 @@ from tests.helpers import make, quietly, read, same_table, simulate
 
 def test_every_table_equals_the_verb_s_and_nothing_is_refitted(kind, monkeypatch):
     frame, formula = make(kind, simulate(300)), "y ~ k + g"
-    names = [n for n in vars(dfdx.Model) if n in dfdx.__all__]
+    names = [n for n in vars(dfdx.Model) if n in dfdx.__all__ and n != "report"]
     assert {"anova", "effects", "vif"} <= set(names)
     with quietly():
         tables = {name: read(getattr(dfdx, name)(frame, formula, by="h")) for name in names}

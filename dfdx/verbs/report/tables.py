@@ -1,0 +1,131 @@
+"""The verbs' tables for a report, from one reading of the frame and one fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dfdx import limits
+from dfdx.core.assessment import Assessment
+from dfdx.core.counted import group_labels
+from dfdx.core.request import Request
+from dfdx.core.table import Plan, Result, typed, with_keys
+from dfdx.errors import DfdxError
+from dfdx.frames.source import Table
+from dfdx.frames.tidy import Tidy, caption
+from dfdx.kernels.column import Label
+from dfdx.reporting.evidence import by_column
+from dfdx.reporting.findings import Listed
+from dfdx.verbs.binned import binned
+from dfdx.verbs.scan.dependence import find_cluster
+from dfdx.verbs.validate import validate
+
+_FINDINGS = typed("text", "severity kind column headline detail")
+_OPTIONAL = {"effects", "anova", "validate", "smooth", "thresholds", "compare"}
+_MOST_CHARTED, _CHARTED_BINS = 8, 20
+# Optimism and its noise both shrink as the data grow, so large fits need fewer resamples.
+_REFITTED_CELLS, _FEWEST_RESAMPLES, _MOST_RESAMPLES = 100_000_000, 10, 200
+
+
+def validation(request: Request, level: float) -> Plan:
+    def compute(assessment: Assessment) -> Result:
+        fits = assessment.fits
+        cells = max(float(fits.groups.sizes @ fits.rank), 1)
+        count = int(np.clip(_REFITTED_CELLS // cells, _FEWEST_RESAMPLES, _MOST_RESAMPLES))
+        return validate.plan(request, resamples=count, level=level).compute(assessment)
+
+    return replace(validate.plan(request, level=level), compute=compute)
+
+
+def clustered(request: Request, name: Label) -> Request:
+    roles = replace(request.roles, required={name: None, **request.roles.required})
+    return replace(request, roles=roles, cluster=[name], seeks_cluster=False)
+
+
+class Tables:
+    def __init__(self, request: Request, assessments: Sequence[Assessment]) -> None:
+        self.request, self.assessments = request, assessments
+        self.frames: dict[str, Any] = {}
+        self.tidy: dict[str, Tidy] = {}
+        self.unavailable: dict[str, str] = {}
+        if (groups := len(assessments[0].counted.grouped.groups)) > limits.FACETS:
+            raise DfdxError(
+                f"by= makes {groups:,} groups, past the limit of {limits.FACETS}. "
+                "Filter the frame, or use metrics and binned, which have no such limit."
+            )
+
+    def add(self, name: str, plan: Plan, is_optional: bool = False) -> None:
+        """If an optional table is refused, the report says why and goes on."""
+        request, schema = self.request, plan.schema(self.request)
+        if name in self.frames:
+            return
+        try:
+            table = plan.table(request, self.assessments)
+        except DfdxError as error:
+            if not is_optional and name not in _OPTIONAL:
+                raise
+            self.unavailable[name] = str(error)
+            return
+        # The caller may change a table in place, and these arrays may be a model's.
+        table = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in table.items()}
+        self.frames[name] = request.columns.source.build(schema, table)
+        keys = list(schema)[: len(request.by) + request.lists_models]
+        self.tidy[name] = Tidy(self.frames[name], keys)
+
+    def cluster(self, names: Sequence[Label]) -> Label:
+        """The column to allow for throughout, if `scan` found dependence."""
+        found = self.tidy["scan"]
+        if not self.request.seeks_cluster or "cluster" not in found.labels(
+            "role", np.arange(len(found))
+        ):
+            return None
+        each = (find_cluster(a, self.request.columns.source, names) for a in self.assessments)
+        return next((name for name in each if name is not None), None)
+
+    def add_charted(self, listed: Sequence[Listed], names: Sequence[Label], level: float) -> None:
+        """The residuals along the columns of the largest findings."""
+        columns = {by_column(name): name for name in names}
+        charts = dict.fromkeys(
+            f.chart for each in listed for f in each.findings if f.chart in columns
+        )
+        for chart in list(map(str, charts))[:_MOST_CHARTED]:
+            name = columns[chart]
+            bins = (
+                _CHARTED_BINS
+                if self.request.columns.source.kind(name) in ("number", "time")
+                else None
+            )
+            self.add(chart, binned.plan(self.request, on=name, bins=bins, level=level), True)
+
+    def unassessed(self) -> dict[str, str]:
+        """The caption of each group that has no result, and the reason."""
+        every, _, reasons = self.assessments[0].every_group()
+        by, rows = self.request.by, np.array(sorted(reasons), int)
+        keys = group_labels(every.keys, by, rows)
+        return {caption(by, key): reasons[row] for key, row in zip(keys, rows, strict=True)}
+
+    def findings(self, listed: Sequence[Listed]) -> Any:
+        """A finding about the whole frame has no group and no model."""
+        request, (every, places, reasons) = self.request, self.assessments[0].every_group()
+        lost = dict(zip(self.unassessed(), sorted(reasons), strict=True))
+        models, rows = list(map(str, request.models)) or [""], []
+        for label, found, part in listed:
+            group, model = lost.get(label, -1), None
+            if part is not None:
+                group, at = divmod(int(part.rows["metrics"][0]), len(models))
+                group, model = places[group], models[at]
+            rows += [
+                (group, model, f.severity.name.lower(), f.kind, f.column, f.headline, f.detail)
+                for f in found
+            ]
+        groups, *texts = zip(*rows, strict=True)
+        table: Table = {
+            n: np.array(v, object) for n, v in zip(["model", *_FINDINGS], texts, strict=True)
+        }
+        if not request.lists_models:
+            del table["model"]
+        schema = with_keys(request, _FINDINGS)
+        for free, name in zip(schema, request.by, strict=False):
+            table[free] = every.keys.pick(name, np.array(groups))
+        return request.columns.source.build(schema, table)

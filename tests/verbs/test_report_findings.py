@@ -1,0 +1,118 @@
+"""The report's advice, on the kinds of data where advice misleads."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+
+import dfdx
+from tests.helpers import expit, make, quietly, read, simulate
+
+
+def kinds(report, severity="problem"):
+    return list(report.findings.query("severity == @severity").kind)
+
+
+def scored(rows=4000, seed=0, spread=1.0):
+    rng = np.random.default_rng(seed)
+    p = expit(rng.normal(-1, spread, rows))
+    return pd.DataFrame({"p": p, "y": (rng.random(rows) < p).astype(int)}), rng
+
+
+def test_the_overall_shift_comes_before_the_one_site_that_is_right():
+    data = pd.DataFrame({"site": list("ABCD"), "y": [500, 821, 821, 821], "n": 5000, "p": 0.1})
+    found = data.logdx.report("y", "p", trials="n").findings
+    assert found.headline[0] == "The model underpredicts overall."
+    site = found.query("column == 'site'").detail.iloc[0]
+    assert "500 events against 741 expected once the model is recalibrated" in site
+
+
+def test_a_recoded_outcome_is_a_leak_and_can_be_excluded():
+    data = scored()[0].assign(status=lambda d: np.where(d.y, "lost", "paid"))
+    found = data.logdx.report("y", "p").findings.query("column == 'status'")
+    assert list(found.kind) == ["leak"]
+    assert "+ status" not in found.detail.iloc[0]
+    assert "leak" not in set(data.logdx.report("y", "p", exclude="status").findings.kind)
+
+
+def test_dependence_is_found_and_allowed_for_throughout():
+    rng = np.random.default_rng(0)
+    patient, x = np.repeat(np.arange(200), 6), rng.normal(size=1200)
+    y = rng.random(1200) < expit(x + rng.normal(0, 2, 200)[patient])
+    data = pd.DataFrame({"patient_id": patient, "x": x, "y": y})
+    report = data.logdx.fit("y ~ x").report()
+    assert list(report.findings.query("kind == 'cluster'").column) == ["patient_id"]
+    clustered = data.logdx.coefficients("y ~ x", cluster="patient_id")
+    np.testing.assert_allclose(report.tables["coefficients"].se, clustered.se)
+    assert "cluster" not in set(data.logdx.report("y ~ x", cluster=[]).findings.kind)
+
+
+def test_useless_models_are_problems():
+    data, rng = scored(spread=0.05)
+    assert kinds(data.logdx.report("y", "p")) == ["discrimination"]
+    data = scored()[0]
+    data.loc[data.y.idxmax(), "p"] = 0
+    with quietly():
+        assert "impossible" in kinds(data.logdx.report("y", "p"))
+    noise = pd.DataFrame(rng.normal(size=(400, 15))).add_prefix("x").assign(y=data.y[:400])
+    report = noise.logdx.report("y ~ .", columns=[])
+    assert kinds(report) == ["overfit"]
+    assert "apparent" in report.text
+
+
+def test_few_right_models_have_a_problem():
+    reports = [scored(800, seed)[0].logdx.report("y", "p") for seed in range(30)]
+    assert sum(bool(kinds(report)) for report in reports) <= 2
+
+
+def test_a_line_fitted_to_these_rows_is_not_reported():
+    data = simulate(800).logdx.augment("y ~ x")[["y", "dx_fitted"]]
+    assert "slope" not in data.logdx.report("y", "dx_fitted", in_sample=True).text
+
+
+def test_the_intercept_and_slope_belong_together():
+    data = scored()[0].assign(p=lambda d: expit(1.5 * logit(d.p) + 0.4))
+    a, b = data.logdx.coefficients("y ~ logit(p)").estimate
+    detail = data.logdx.report("y", "p").findings.detail[0]
+    assert f"an intercept of {a:.2f} with a slope of {b:.2f}" in detail.replace("−", "-")
+
+
+def test_many_missing_outcomes_are_a_problem_that_is_not_imputed_away():
+    data = scored()[0].assign(y=lambda d: d.y.where(d.index % 5 > 1))
+    with quietly():
+        (row,) = data.logdx.report("y", "p").findings.query("kind == 'missing'").itertuples()
+    assert (row.severity, row.headline[:3]) == ("problem", "40%")
+    assert "mpute" not in row.detail
+
+
+def test_the_text_holds_no_code_and_names_the_event():
+    data = dfdx.datasets.clinic(1500).assign(y=lambda d: np.where(d.y, "Died", "Lived"))
+    report = data.logdx.report("y ~ cr(age, df=3) + np.log(bmi) * smoker", event="Died")
+    assert "“Died” as the event" in report.text
+    assert "a natural spline of age" in report.text
+    assert not re.search(r"cr\(|np\.|~|\[T\.|dx_|\de-\d|[-−]0\.00\b|\b1 events", report.text)
+    assert not re.search(r"odds_ratio|\de-\d|\bnan\b|\bNone\b(?! was)", report.markdown)
+
+
+def test_findings_have_the_keys_of_their_group(kind):
+    data = simulate(3000).assign(q=lambda d: d.p.where(d.h == "u", d.p / 2))
+    report = make(kind, data).logdx.report("y", ["p", "q"], by="h", on="g", columns=[])
+    found = read(report.findings)
+    assert list(found) == ["h", "model", "severity", "kind", "column", "headline", "detail"]
+    assert set(found.query("severity == 'problem'")[["h", "model"]].agg("".join, axis=1)) == {"vq"}
+    assert "## By g" in report.markdown
+    assert "## Models against each other" in report.markdown
+
+
+def test_saves_by_the_suffix(tmp_path):
+    text = "<b>[a](http://x) | *b* `c`"
+    report = simulate(300).replace({"a": text}).logdx.report("y", "p", on="g", title=text)
+    report.save(tmp_path / "report.md")
+    written = (tmp_path / "report.md").read_text(encoding="utf-8")
+    assert written.count(r"\<b>\[a\](http\://x) \| \*b\* \`c\`") == 2
+    assert f"dfdx {dfdx.__version__}" in written
+    with pytest.raises(dfdx.DfdxError, match=r"\.html or \.md"):
+        report.save(tmp_path / "report.pdf")
+    assert not (tmp_path / "report.pdf").exists()
