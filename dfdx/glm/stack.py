@@ -171,7 +171,7 @@ def climb(
         reach = np.maximum(move.max(axis=1), -move.min(axis=1))
         is_near = tolerance > SETTLED and reach.max() < _NEAR * tolerance
         if not reach.max() < _LONGEST_MOVE:
-            share = np.minimum(_LONGEST_MOVE / reach, 1)[:, None]
+            share = _LONGEST_MOVE / np.maximum(reach, _LONGEST_MOVE)[:, None]
             step, move = step * share, move * share
         beta, eta, done = beta + step, np.add(eta, move, out=move), reach < tolerance
         # Setting finished groups aside costs a copy, so it waits until they are many.
@@ -181,7 +181,7 @@ def climb(
             else:
                 final.beta[live], final.eta[live] = beta, eta
                 final.score[live], final.information[live] = score, information
-            settled[live] = done
+            settled[live] = done & np.isfinite(beta).all(axis=1)
             if done.all():
                 break
             live, beta, eta, counts = live[~done], beta[~done], eta[~done], counts[~done]

@@ -60,3 +60,15 @@ def test_only_the_degenerate_groups_take_the_careful_route():
         fits, _ = fit_groups(Design.of(*x), counts, groups)
     assert [each.members for each in fits.placed if isinstance(each.rows, slice)] == [3, 5]
     assert list(fits.is_separated) == [False] * 5 + [True]
+
+
+def test_a_group_that_has_stopped_moving_is_not_spoilt_by_one_that_runs_away():
+    block = stack.StackedBlock(np.array([[[1.0, 1, 1, 1]]] * 4), np.arange(1))
+    events = np.array([[1.0, 0, 1, 0], *[[1, 1, 1, 0]] * 3])
+    beta = np.array([[0.0], [-12], [-12], [-12]])  # the first starts at its maximum
+    with computing():
+        state, settled = stack.climb(
+            block, Counts(np.ones((4, 4)), events, None), beta, beta * np.ones(4)
+        )
+    assert settled[0]
+    close(state.beta[0], [0])
