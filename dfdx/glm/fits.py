@@ -137,9 +137,17 @@ class Fits:
         size = int(self.groups.sizes[group])
         design = stacked.design.take(place * rows.shape[1] + np.arange(size))
         basis = Basis(design, 0 * stacked.norms, stacked.recipes, stacked.kept, stacked.norms)
-        basis = replace(basis, centre=stacked.centre[place], norms=np.sqrt(basis.gram().diagonal()))
+        basis = replace(basis, centre=stacked.centre[place])
+        gram, move = basis.gram(), np.eye(design.width)
         beta, eta, loglik, score, information = (np.asarray(v)[place] for v in fit.state[:5])
-        state = State(beta, eta[:size], loglik, score, information)
+        if (ones := design.intercept) is not None:
+            # A stack is centred on one subject's values, which a saved model must not hold.
+            mean = gram[ones] / size - move[ones]
+            move[ones] -= mean
+            basis = replace(basis, centre=basis.centre + mean)
+            beta, score = beta + np.eye(design.width)[ones] * (mean @ beta), score @ move
+        basis.norms = np.sqrt(gram.diagonal())
+        state = State(beta, eta[:size], loglik, score, move.T @ information @ move)
         return Fit(self.counts[self.groups.items(group)], basis, basis, slice(None), state)
 
 

@@ -232,3 +232,14 @@ def test_version_1_still_opens():
     )
     rows["day"] = pd.to_datetime(rows.day)
     close(model.predict(rows).dx_fitted, rows.fitted, 1e-12)
+
+
+def test_a_saved_model_of_small_groups_holds_no_subjects_values(tmp_path):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(50, 9, 600), "z": rng.normal(size=600)})
+    data = data.assign(y=rng.integers(2, size=600), g=np.arange(600) % 3)
+    data.logdx.fit("y ~ x + z", by="g").save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text()
+    assert not [value for value in [*data.x, *data.z] if repr(value)[:12] in text]
+    found = dfdx.load(tmp_path / "model.json").predict(data)["dx_fitted"]
+    close(found[data.g == 1], glm("y ~ x + z", data[data.g == 1]).fittedvalues)
