@@ -11,11 +11,12 @@ from dfdx.core.fitted import Fitted, fit_formula
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.scores import fitted_scores, given_scores
 from dfdx.counts.tally import Tally
+from dfdx.errors import warn
 from dfdx.formula.parse import Formula
 from dfdx.frames.source import Batch
 from dfdx.glm.fit import Fit
 from dfdx.glm.fits import Fits
-from dfdx.glm.sandwich import sandwiches
+from dfdx.glm.sandwich import Sandwiches, sandwiches
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Label
 from dfdx.kernels.logit import expit
@@ -115,16 +116,24 @@ class Assessment:
         return clustering.of_items(self.grouped.tally, item, self.members, scale)
 
     @memo
-    def sandwiches(self) -> Array | None:
+    def sandwiches(self) -> Sandwiches | None:
         """None where the model's own covariance holds."""
-        return None if self.counted.request.is_binomial else sandwiches(self.fits, self.variance)
+        if self.counted.request.is_binomial:
+            return None
+        found = sandwiches(self.fits, self.variance)
+        if found.blind is not None and self.counted.is_first_warning("blind"):
+            warn(
+                "Some terms are estimated from a single cluster, as a factor of the clusters is. "
+                "Clusters cannot show how those vary, so standard errors that depend on them are "
+                "withheld. Merge such levels, or leave the term out."
+            )
+        return found
 
     def covariance(self, group: Any, root: Array) -> Array:
         """Of quantities in one group or a stack, whose covariance under the model is root root'."""
         if self.sandwiches is None:
             return root @ root.mT
-        rank = root.shape[-1]
-        return root @ self.sandwiches[group, :rank, :rank] @ root.mT
+        return self.sandwiches.covariance(group, root)
 
     @property
     def df(self) -> Array:
@@ -134,13 +143,15 @@ class Assessment:
         return self.variance.df
 
     def criteria(self) -> dict[Hashable, Array]:
-        """Under weights, the AIC counts each coefficient at its design effect (Lumley and Scott
-        2015), and there is no BIC.
+        """Under weights or clusters, the AIC counts each coefficient at its design effect (Pan
+        2001; Lumley and Scott 2015), and there is no BIC.
         """
         fits, subjects = self.fits, self.grouped.subjects
         table = information_criteria(fits.loglik, fits.rank, subjects)
-        if self.counted.request.roles.weights is not None and self.sandwiches is not None:
-            effects = np.einsum("gii->g", self.sandwiches) + fits.rank - fits.active_rank
+        if self.sandwiches is not None:
+            meat, blind = self.sandwiches
+            effects = np.einsum("gii->g", meat) + fits.rank - fits.active_rank
+            effects += 0 if blind is None else (blind**2).sum(axis=(1, 2))
             table |= {"aic": 2 * (effects - fits.loglik), "bic": np.nan * subjects}
         return table
 

@@ -60,4 +60,7 @@ class Clustering:
         def totals(work: Callable[[Records], Array]) -> Array:
             return self.add_up(locate, work)[..., kept] * groups.broadcast(scale)
 
-        return Clusters(Groups(groups.bounds), totals)
+        sizes = self.clusters.sums["n"][kept].astype(float)
+        return Clusters(
+            Groups(groups.bounds), totals, groups.sum(sizes) ** 2 / groups.dot(sizes, sizes)
+        )

@@ -9,7 +9,13 @@ import numpy as np
 from dfdx.core.clusters import Clustering
 from dfdx.core.request import Request
 from dfdx.counts.grouped import Grouped
-from dfdx.counts.tally import Tally, merge_tallies, tally_batch, tally_rows, tally_subjects
+from dfdx.counts.tally import (
+    Tally,
+    merge_tallies,
+    tally_batch,
+    tally_rows,
+    tally_subjects,
+)
 from dfdx.errors import counted, listing, warn
 from dfdx.frames.labels import labels
 from dfdx.frames.source import Batch, Source
@@ -56,7 +62,9 @@ class Counted:
         if not cluster:
             return None
         names = list(dict.fromkeys([*by, *cluster]))
-        tally = self.reader.fold(lambda rows: tally_rows(rows, names, {}), merge_tallies)
+        tally = self.reader.fold(
+            lambda rows: tally_rows(rows, names, {"n": rows.size}), merge_tallies
+        )
         clusters = Grouped.of(tally, by)
         self.review_levels(tally.columns[name] for name in cluster)
         few = np.flatnonzero(clusters.groups.sizes < FEWEST_CLUSTERS)

@@ -23,7 +23,7 @@ class Options(TypedDict, total=False):
         ColumnLike, "A column of inverse sampling probabilities, such as survey weights."
     ]
     cluster: Annotated[
-        ColumnsLike, "A column, or several together, within which rows may be dependent."
+        ColumnsLike, "A column, or a combination of several, within which rows may be dependent."
     ]
     offset: Annotated[ColumnLike, "A column that is added to the linear predictor."]
     missing: Annotated[

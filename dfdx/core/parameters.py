@@ -64,7 +64,7 @@ class Parameters:
             covariance = assessment.covariance(place, fit.estimate_root)
             covariance = np.tril(covariance) + np.tril(covariance, -1).T  # as a file holds it
             covariance[~np.outer(fit.status == "ok", fit.status == "ok")] = np.nan
-            uncertainty = Uncertainty.of(fit, None if sandwiches is None else sandwiches[place])
+            uncertainty = Uncertainty.of(fit, sandwiches, place)
             groups.append(GroupParameters(specs[group], fit.predictor(), covariance, uncertainty))
         keys, estimates, library = (
             assessment.keys,

@@ -84,6 +84,8 @@ def _require_option(name: str, signature: inspect.Signature, option: str, value:
     is_method, is_weight = "self" in signature.parameters, "weight" in option or option == "w"
     if is_method and (is_weight or option in (*DEFAULTS, "formula", "y", "p")):
         hint = "That was settled when the model was fitted: give it to fit."
+    elif option == "groups" and "cluster" in known:
+        hint = "Use by= for a result for each group, or cluster= for rows that are dependent."
     elif option == "by":
         hint = "Give it to the verb that makes the table, whose groups then become facets."
     elif option in ("y", "p") and "formula" in signature.parameters:

@@ -1,5 +1,7 @@
 """The covariance of the estimates under sampling weights or clusters."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import scipy
 
@@ -11,13 +13,43 @@ from dfdx.kernels.logit import expit
 from dfdx.stats.variance import Records, Variance
 
 _BLOCK_VALUES = 1 << 21
+_NO_SPREAD = 1e-11  # between clusters, where independent subjects would give 1
+BLIND_SHARE = 0.1  # of a standard error: one that misses more than this is withheld
 
 
-def sandwiches(fits: Fits, variance: Variance) -> Array:
-    """For each group the M for which RMR' is the covariance, where the model's would be RR'.
+class Sandwiches(NamedTuple):
+    """Each array has a matrix for each group, padded with zeros beyond that group's rank."""
 
-    M is padded with zeros beyond its group's rank. Weights alone make each subject a cluster.
-    """
+    meat: Array  # the M for which RMR' is the covariance, where the model's would be RR'
+    # Directions that lie within one cluster, as its indicator does. The fit makes their scores zero
+    # in every cluster, so M shows none of their variance.
+    blind: Array | None
+
+    def covariance(self, group: Any, root: Array) -> Array:
+        """Of quantities in one group or a stack. NaN for those that the clusters cannot judge."""
+        rank = root.shape[-1]
+        covariance = root @ self.meat[group, :rank, :rank] @ root.mT
+        if self.blind is None:
+            return covariance
+        missed = ((root @ self.blind[group, :rank]) ** 2).sum(axis=-1)
+        lost = missed > BLIND_SHARE**2 * np.einsum("...ii->...i", covariance).clip(0)
+        return np.where(lost[..., None] | lost[..., None, :], np.nan, covariance)
+
+
+def sandwiches(fits: Fits, variance: Variance) -> Sandwiches:
+    """Weights alone make each subject a cluster."""
+    meat = _meat(fits, variance)
+    if variance.clusters is None or not meat.size:
+        return Sandwiches(meat, None)
+    padding = np.arange(meat.shape[1]) >= fits.active_rank[:, None]
+    spread, axes = np.linalg.eigh(np.nan_to_num(meat) + np.eye(meat.shape[1]) * padding[:, None])
+    is_flat = (spread < _NO_SPREAD) & np.isfinite(variance.df)[:, None]
+    # G clusters span at most G - 1 directions. If they span that many, the rest are flat by chance.
+    is_flat &= (fits.active_rank - is_flat.sum(axis=1) < variance.cluster_count - 1)[:, None]
+    return Sandwiches(meat, axes * is_flat[:, None] if is_flat.any() else None)
+
+
+def _meat(fits: Fits, variance: Variance) -> Array:
     p = expit(fits.eta)
     if len(fits.groups) > 1:
         width = int(fits.active_rank.max())

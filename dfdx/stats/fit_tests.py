@@ -103,7 +103,8 @@ def added_columns_test(columns: Array, unexplained: Array, p: Array, variance: V
     real = left > _UNEXPLAINED * np.maximum(raw, 1e-6 * groups.sum(information))
     noise = groups.dot(unexplained**2, variance.noise(p))
     loading = unexplained * groups.broadcast(np.where(real & (noise > 0), noise**-0.5, 0))
-    clustered = variance.around_zero(p, loading), variance.df + 1
+    count = variance.subjects if variance.clusters is None else variance.cluster_count
+    clustered = variance.around_zero(p, loading), count
     score = groups.dot(loading, variance.events - n * p).T
     return score_test(score, variance.if_independent(p, loading), clustered)
 

@@ -73,7 +73,7 @@ def auc_between_clusters(variance: Variance, influence: Array) -> tuple[Array, A
     share = counts / clusters.broadcast(clusters.sum(counts))
     shift = (totals / np.where(share < 1 - 1e-9, 1 - share, np.nan)).sum(axis=0)
     worth = 1 / clusters.dot(share, share).max(axis=0)  # clusters of equal size
-    spread = clusters.dot(shift, shift) * variance.df / clusters.sizes
+    spread = clusters.dot(shift, shift) * (1 - 1 / variance.cluster_count)
     return spread, np.minimum(variance.df, np.maximum(worth - 1, 1))
 
 

@@ -38,6 +38,7 @@ class Clusters(NamedTuple):
     groups: Groups  # of the clusters
     # One pass over the rows, which adds up what it is told to work out from each lot of them.
     totals: Callable[[Callable[[Records], Array]], Array]
+    worth: Array  # of each group's clusters, in clusters of equal size (Kish)
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,19 @@ class Variance:
         return self.squares is None and self.clusters is None
 
     @property
+    def cluster_count(self) -> Array:
+        """Of each group. NaN where they are too few."""
+        assert self.clusters is not None
+        count = self.clusters.groups.sizes
+        return np.where(count < FEWEST_CLUSTERS, np.nan, count)
+
+    @property
     def df(self) -> Array:
         """Of the t distribution that goes with an estimated variance."""
         if self.clusters is not None:
-            count = self.clusters.groups.sizes
-            return np.where(count < FEWEST_CLUSTERS, np.nan, count - 1.0)
+            count, worth = self.cluster_count, self.clusters.worth
+            is_lopsided = (worth < FEWEST_CLUSTERS) & (worth < count / 2)
+            return np.where(is_lopsided, np.maximum(worth - 1, 1), count - 1)
         return self.subjects - 1 if self.squares is not None else np.full(len(self.groups), np.inf)
 
     def noise(self, p: Array) -> Array:
@@ -115,4 +124,4 @@ class Variance:
         assert self.clusters is not None
         groups = self.clusters.groups
         totals = totals - groups.broadcast(groups.sum(totals) / groups.sizes)
-        return groups.gram(totals) * (groups.sizes / self.df)[:, None, None]
+        return groups.gram(totals) * (groups.sizes / (self.cluster_count - 1))[:, None, None]

@@ -171,7 +171,7 @@ def test_clusters_change_no_estimate_and_too_few_withhold_the_rest(verb, argumen
         else quietly()
     ):
         few = run("pandas", data.assign(id=data.id % 9), verb, *arguments, cluster="id", **options)
-    uncertain = few.filter(regex="se$|p_value|_low|_high$|^z$|outside|dfbetas")
+    uncertain = few.filter(regex="se$|p_value|_low|_high$|^z$|outside|dfbetas|^.ic$")
     assert verb == "patterns" or (uncertain.shape[1] and uncertain.isna().all(axis=None))
     if verb not in ("gof", "scan", "compare"):
         rest = plain.columns.difference(uncertain.columns)
@@ -251,3 +251,47 @@ def test_the_report_counts_what_was_drawn():
     text = data.logdx.report("y ~ x + g", cluster="id", sampling_weights="w").text
     assert f"900 observations in 45 clusters had a total weight of {data.w.sum():,.0f}" in text
     assert "allowed for clustering by id" in text
+
+
+@pytest.mark.parametrize("by", [None, "copy"])
+def test_what_lies_within_one_cluster_has_no_standard_error(by, tmp_path):
+    data = visits(1500, 15).assign(copy=0)
+    data = pd.concat([data, data.assign(copy=1)] if by else [data]).assign(
+        lone=lambda d: 1 * (d.id == 3)
+    )
+    formula = "y ~ x + lone"
+    with pytest.warns(dfdx.DfdxWarning, match="single cluster"):
+        (model := data.logdx.fit(formula, cluster="id", by=by)).save(tmp_path / "model.json")
+    own = data[data["copy"] == 0]
+    se = np.sqrt(np.diag(sandwich(formula, own, own.id)[1]))
+    close(model.coefficients()["se"][:3], [*se[:2], np.nan])
+    limits = dfdx.load(tmp_path / "model.json").predict(data, interval=True, level=0.95).iloc[:, -1]
+    assert limits.isna().tolist() == (data.lone == 1).tolist()
+
+
+def test_a_factor_of_the_clusters_leaves_a_slope_within_them_its_standard_error():
+    data, formula = visits(1500, 15), "y ~ x + C(id)"
+    with quietly():
+        found = data.logdx.coefficients(formula, cluster="id").set_index("term").se
+    close(found["x"], np.sqrt(sandwich(formula, data, data.id)[1][-1, -1]))
+    assert found.drop("x").isna().all()
+
+
+def test_more_coefficients_than_clusters_keep_their_standard_errors():
+    data = visits(1500, 10).assign(level=np.arange(1500) % 14)
+    assert data.logdx.coefficients("y ~ C(level)", cluster="id").se.notna().all()
+
+
+def test_a_few_large_clusters_set_the_degrees_of_freedom():
+    data = visits().assign(id=lambda d: d.id.where(d.id > 28, d.id % 2))
+    sizes, found = data.id.value_counts(), data.logdx.coefficients("y ~ x", cluster="id")
+    close(found.se, np.sqrt(np.diag(sandwich("y ~ x", data, data.id)[1])))
+    close(found.p_value, 2 * stats.t.sf(found.z.abs(), sizes.sum() ** 2 / (sizes**2).sum() - 1))
+
+
+def test_under_clusters_the_aic_counts_design_effects():
+    data = visits()
+    fit, found = glm("y ~ x", data), data.logdx.compare("y ~ 1", "y ~ x", cluster="id")
+    effects = np.trace(np.linalg.solve(fit.cov_params(), sandwich("y ~ x", data, data.id)[1]))
+    close(found.aic[1], 2 * (effects - fit.llf))
+    assert found.bic.isna().all()

@@ -113,10 +113,9 @@ def _wald_tests(models: Submodels, fits: Fits, tests: Sequence[Hypothesis]) -> A
     assert own is not None
     for group, spare in enumerate(assessment.df):
         fit = fits.alone(group)
-        sandwich = own[group, : fit.basis.rank, : fit.basis.rank]
         for results, test in zip(found, tests, strict=True):
             results[0, group], estimates, axes = departure(fit, models.design(test.inner, group))
             if results[0, group] == len(estimates) > 0:
-                covariance = axes @ sandwich @ axes.T
+                covariance = own.covariance(group, axes)
                 results[1:, group] = joint_wald(estimates, covariance, spare, fit.basis.rank)
     return found

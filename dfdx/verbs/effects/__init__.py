@@ -156,7 +156,7 @@ def _groups(assessment: Assessment) -> Iterator[tuple[int, Group, Any, Any]]:
             {name: column[rows] for name, column in columns.items()},
             None if offset is None else offset[rows],
             fit,
-            Uncertainty.of(fit, None if sandwiches is None else sandwiches[number]),
+            Uncertainty.of(fit, sandwiches, number),
             df[number],
             is_profiled,
         )
