@@ -141,7 +141,8 @@ def _shape(evidence: Evidence) -> Iterator[Finding]:
         excess = best["statistic"] - best["df"] if best["df"] else best["statistic"] ** 2 - 1
         headline = "The model does not fit across the range of risk."
         detail = (
-            f"The {TEST_NAMES[best['test']]} test gives {p_value(best['p_value'])}, the smallest of "
+            f"The {TEST_NAMES[best['test']]} test gives {p_value(best['p_value'])}, the smallest "
+            "of "
             f"{len(evidence.tests)}. "
         )
     else:
