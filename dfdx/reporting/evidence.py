@@ -1,7 +1,7 @@
 """The tables for one group and model, and what a statistician would work out from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -109,6 +109,14 @@ class Evidence:
     @memo
     def scanned(self) -> list[Row]:
         return self.records("scan")
+
+    @property
+    def comparison(self) -> Row | None:
+        """Of this model with the first. `compare` has the rows of `metrics`, in their order."""
+        if "compare" not in self.tables:
+            return None
+        (row,) = replace(self, rows={"compare": self.rows["metrics"]}).records("compare")
+        return row
 
     @property
     def model(self) -> str:

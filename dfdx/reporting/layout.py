@@ -39,7 +39,7 @@ def grid(caption: str, rows: Sequence[tuple[str, Row]], cells: Cells) -> list[Gr
     if len(rows) > _MOST_ROWS:
         caption += f" The first {_MOST_ROWS} of {len(rows):,} rows."
     rows = rows[:_MOST_ROWS]
-    columns = {"Group ": [group for group, _ in rows]}
+    columns = {"For ": [group for group, _ in rows]}
     columns |= {head: [str(cell(row)) for _, row in rows] for head, cell in cells.items()}
     columns = {head: column for head, column in columns.items() if set(column) - {"", NONE}}
     numeric, body = (

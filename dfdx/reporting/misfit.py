@@ -231,16 +231,14 @@ def _columns(evidence: Evidence) -> Iterator[Finding]:
                 row["column"],
             )
     if settings.found_cluster:
-        (name,) = settings.cluster
+        names, count = joined(settings.cluster), counted(evidence.metrics["n_clusters"], "cluster")
+        given = settings.cluster if len(settings.cluster) > 1 else names
         detail = (
-            f"Rows with the same {name} are more alike than the model explains, so every interval "
-            "and test here "
-            f"allows for its {counted(evidence.metrics['n_clusters'], 'cluster')}. Give "
-            f"cluster={name!r} in your other analyses too."
+            f"Rows with the same {names} are more alike than the model explains, so every interval "
+            f"and test here allows for these {count}. Give cluster={given!r} in other analyses too."
         )
-        yield Finding(
-            Severity.CAUTION, "cluster", f"Rows are dependent within {name}.", detail, 0, name
-        )
+        headline = f"Rows are dependent within {names}."
+        yield Finding(Severity.CAUTION, "cluster", headline, detail, 0, settings.cluster[-1])
 
 
 def _column(evidence: Evidence, row: Row) -> Finding:

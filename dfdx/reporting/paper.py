@@ -168,6 +168,9 @@ def _performance(evidence: Evidence) -> Iterator[str]:
             f"The {'apparent ' if settings.is_apparent else ''}Brier score was "
             f"{figures(row['brier'])}."
         )
+    if (versus := evidence.comparison) and versus["auc_p_value"] is not None:
+        difference = interval(versus, "auc_diff", lambda value: fixed(value, 3), settings.ci)
+        yield f"Its AUC less that of {settings.models[0]} was {difference}."
     if not settings.is_apparent:
         yield (
             f"The model expected {events(row['expected'])}, for a ratio of observed to expected of "

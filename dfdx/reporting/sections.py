@@ -174,14 +174,8 @@ def _decisions(parts: Parts) -> Iterator[Section]:
 
 
 def _models(parts: Parts) -> Iterator[Section]:
-    if table := parts[0].tables.get("compare"):
-        every = np.arange(len(table))
-        own = Evidence("", parts[0].tables, {"compare": every}, parts[0].settings, 1)
-        rows = list(
-            zip(table.captions((table.keys or [])[:-1], every), own.records("compare"), strict=True)
-        )
+    if rows := [(part.caption, row) for part in parts if (row := part.comparison)]:
         cells: Cells = {
-            "Model ": lambda r: r["model"],
             "AUC": lambda r: fixed(r["auc"], 3),
             "Difference in AUC": lambda r: interval(r, "auc_diff", lambda v: fixed(v, 3)),
             "p for AUC": lambda r: p_alone(r["auc_p_value"]),

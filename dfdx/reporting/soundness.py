@@ -157,12 +157,15 @@ def _ranking(evidence: Evidence) -> Iterator[Finding]:
             severity, "overfit", "The model is overfitted.", detail, 0.0001, chart="validate"
         )
     elif high < _LEAST_AUC or (low <= 0.5 and high < _USEFUL_AUC):
-        detail = (
-            f"{said} Chance gives 0.50. Look for better predictors, and check that scores and "
-            "outcomes are matched row by row."
+        # A formula may be meant to estimate an effect, and then it need not rank well.
+        severity, advice = (
+            (CAUTION, "To predict, it needs better predictors.")
+            if evidence.settings.formula
+            else (PROBLEM, "Check that scores and outcomes are matched row by row.")
         )
+        detail = f"{said} Chance gives 0.50. {advice}"
         headline = "The model ranks little or no better than chance."
-        yield Finding(PROBLEM, "discrimination", headline, detail, 0.0001, chart=chart)
+        yield Finding(severity, "discrimination", headline, detail, 0.0001, chart=chart)
     elif -np.inf < low <= 0.5:
         detail = f"{said} Chance gives 0.50, and this sample is too small to rule that out."
         headline = "The model is not shown to rank better than chance."

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,8 @@ def interval(
     value, low, high = (row.get(name + end) for end in ("", "_low", "_high"))
     if value is None or low is None or high is None:
         return write(value)
+    if write is fixed and fixed(low) == fixed(high):
+        write = partial(fixed, decimals=3)
     return f"{write(value)} ({lead}{write(low)} to {write(high)})"
 
 

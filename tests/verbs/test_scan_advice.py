@@ -145,8 +145,8 @@ class TestClusters:
             (assessment,) = assess(Counted(request, Needs(columns=dict.fromkeys(names))))
             return find_cluster(assessment, request.columns.source, names)
 
-        assert found(self.visits()) == "clinic"
-        assert found(draw(clinic=levels(80))) is None
+        assert found(self.visits()) == ["clinic"]
+        assert found(draw(clinic=levels(80))) == []
 
     @pytest.mark.parametrize(
         ("count", "effect"),

@@ -142,14 +142,14 @@ class _Job(NamedTuple):
         with computing():
             tables = Tables(request, known or assess(Counted(request, needs)))
             tables.add("scan", plans["scan"])
-            if (cluster := tables.cluster(names)) is not None:
+            if cluster := tables.cluster(names):
                 request = clustered(request, cluster)
                 quiet = needs._replace(quiet=True)  # the first reading has given its warnings
                 plans = self.plans(request, on)
                 tables = Tables(request, assess(Counted(request, quiet)))
             for name, plan in plans.items():
                 tables.add(name, plan)
-            settings = self.settings(tables, rules, cluster is not None, on, excluded)
+            settings = self.settings(tables, rules, bool(cluster), on, excluded)
             parts = split(tables.tidy, settings)
             listed = list_findings(parts, settings)
             tables.add_charted(listed, names, self.level)

@@ -38,9 +38,9 @@ def validation(request: Request, level: float) -> Plan:
     return replace(validate.plan(request, level=level), compute=compute)
 
 
-def clustered(request: Request, name: Label) -> Request:
-    roles = replace(request.roles, required={name: None, **request.roles.required})
-    return replace(request, roles=roles, cluster=[name], seeks_cluster=False)
+def clustered(request: Request, names: Sequence[Label]) -> Request:
+    roles = replace(request.roles, required={**dict.fromkeys(names), **request.roles.required})
+    return replace(request, roles=roles, cluster=names, seeks_cluster=False)
 
 
 class Tables:
@@ -70,18 +70,18 @@ class Tables:
         # The caller may change a table in place, and these arrays may be a model's.
         table = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in table.items()}
         self.frames[name] = request.columns.source.build(schema, table)
-        keys = list(schema)[: len(request.by) + request.lists_models]
+        is_by_model = request.lists_models and name != "compare"
+        keys = list(schema)[: len(request.by) + is_by_model]
         self.tidy[name] = Tidy(self.frames[name], keys)
 
-    def cluster(self, names: Sequence[Label]) -> Label:
-        """The column to allow for throughout, if `scan` found dependence."""
+    def cluster(self, names: Sequence[Label]) -> list[Label]:
+        """The columns to allow for throughout, if `scan` found dependence."""
         found = self.tidy["scan"]
-        if not self.request.seeks_cluster or "cluster" not in found.labels(
-            "role", np.arange(len(found))
-        ):
-            return None
+        roles = found.labels("role", np.arange(len(found)))
+        if not self.request.seeks_cluster or "cluster" not in roles:
+            return []
         each = (find_cluster(a, self.request.columns.source, names) for a in self.assessments)
-        return next((name for name in each if name is not None), None)
+        return next(filter(None, each), [])
 
     def add_charted(self, listed: Sequence[Listed], names: Sequence[Label], level: float) -> None:
         """The residuals along the columns of the largest findings."""

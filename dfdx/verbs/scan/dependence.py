@@ -52,24 +52,24 @@ class _Candidate(NamedTuple):
     is_label: bool  # and not a measurement, such as one that is taken once in each cluster
 
 
-def find_cluster(assessment: Assessment, source: Source, names: Sequence[Label]) -> Label | None:
-    """The one of these columns to give as `cluster=`: that of the group which shows it best.
+def find_cluster(assessment: Assessment, source: Source, names: Sequence[Label]) -> list[Label]:
+    """Those of these columns to give as `cluster=`, from the group which shows it best.
 
     A column with missing values is passed over, since `cluster=` would leave their rows out.
     """
     alpha, best, incomplete = _ALPHA / len(assessment.grouped.groups), [], set()
     for sample in samples(assessment, source, names):
         incomplete |= {name for name in names if sample.columns[name].missing is not None}
-        if found := cluster_of(sample, alpha, combines=False):
-            best.append((found.test.z, found.names[0]))
-    best = [each for each in best if each[1] not in incomplete]
-    return max(best, key=lambda each: each[0])[1] if best else None
+        if found := cluster_of(sample, alpha):
+            best.append((found.test.z, found.names))
+    best = [each for each in best if incomplete.isdisjoint(each[1])]
+    return max(best, key=lambda each: each[0])[1] if best else []
 
 
-def cluster_of(sample: Sample, alpha: float = _ALPHA, combines: bool = True) -> Cluster | None:
-    """If it `combines`, a date that is split into its year, month and day counts as well."""
+def cluster_of(sample: Sample, alpha: float = _ALPHA) -> Cluster | None:
+    """A date that is split into its year, month and day counts as well."""
     listed = map_columns(lambda n: _candidate(sample, n), list(sample.columns), len(sample.n))
-    candidates = [each for each in [*listed, _split_date(sample) if combines else None] if each]
+    candidates = [each for each in [*listed, _split_date(sample)] if each]
     if not candidates or not sample.fit.design.height:
         return None
     terms, limit = _terms(sample, sample.fit.state.eta), np.log(alpha / len(candidates))
