@@ -103,6 +103,8 @@ class Evidence:
     @memo
     def tests(self) -> list[Row]:
         """Those that gave a p-value, but for the one that asks whether the misfit is large."""
+        if self.metrics.get("n_parameters", 0) >= self.metrics.get("n_patterns", np.inf):
+            return []  # a saturated model fits every pattern by construction
         rows = [row for row in self.records("gof") if row["p_value"] is not None]
         return [row for row in rows if row["test"] != "hosmer_lemeshow_large"]
 

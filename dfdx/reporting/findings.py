@@ -20,7 +20,7 @@ _UNTESTED = Finding(
     Severity.CAUTION,
     "untested",
     "The fit could not be tested.",
-    "No fit test and no test of another column holds its level here.",
+    "No test is valid with these data. The section on what was not tested says why.",
 )
 
 

@@ -32,6 +32,8 @@ def _verb(residual: float) -> str:
 
 
 def misfit(evidence: Evidence) -> list[Finding]:
+    if evidence.metrics["auc"] is None:  # with one outcome, nothing can be refitted
+        return []
     overall = [] if evidence.settings.is_apparent else list(_line(evidence))
     columns = list(_columns(evidence))
     # A column that is missing from a fit, or a wrong line, would also make the tests reject.
@@ -248,7 +250,8 @@ def _column(evidence: Evidence, row: Row) -> Finding:
     severity, why = judged(evidence, "scan", row["p_adjusted"], size)
     if severity == Severity.PROBLEM and row["gain"] < _LEAST_GAIN:
         severity, why = Severity.CAUTION, "It concerns too few subjects to matter much overall. "
-    basis = "" if settings.formula else " once the model is recalibrated overall"
+    basis = " in the weighted data" if settings.weights else ""
+    basis += "" if settings.formula else " once the model is recalibrated overall"
     times = f", which is {ratio(odds)} times the odds" if odds and np.isfinite(odds) else ""
     detail = (
         f"Where {row['segment']}, there are {segment_counts(row)}{basis}{times} (adjusted "
@@ -256,24 +259,30 @@ def _column(evidence: Evidence, row: Row) -> Finding:
     )
     if kin := [subject_of(r) for r in evidence.scanned if r["explained_by"] == row["column"]]:
         detail += f"It also accounts for the misfit along {joined(kin)}. "
-    name, term = subject_of(row), row["suggestion"]
+    name = subject_of(row)
     if row["role"] == "drift":
         headline = f"The fit changes over {name}."
         detail += "Find out what changed, and refit or recalibrate on recent data."
     else:
         headline = f"The misfit depends on {name}."
-        own = set(map(str, settings.formula.covariates)) if settings.formula else set()
-        if term and {row["column"], row["other"] or row["column"]} <= own:
-            detail += f"Add {term} to the formula."
-        elif term and settings.formula:
-            detail += f"If {name} is known when the prediction is made, add {term} to the formula."
-        elif term:
-            y, p = (settings.spelt[each] for each in (settings.outcome, evidence.model))
-            detail += (
-                f"If {name} is known when the prediction is made, give it to the model, or "
-                f"recalibrate with {y} ~ logit({p}) + {term}."
-            )
+        detail += _remedy(evidence, row) if row["suggestion"] else ""
     chart = by_column(row["column"]) if row["other"] is None else None
     return Finding(
         severity, row["role"], headline, detail.strip(), min(row["gain"], 1), row["column"], chart
     )
+
+
+def _remedy(evidence: Evidence, row: Row) -> str:
+    settings, term, name = evidence.settings, row["suggestion"], row["column"]
+    known = f"If {name} is" if row["other"] is None else "If both are"
+    known += " known when the prediction is made,"
+    if not (formula := settings.formula):
+        y, p = (settings.spelt[each] for each in (settings.outcome, evidence.model))
+        return f"{known} retrain with it, or recalibrate with {y} ~ logit({p}) + {term}."
+    if not {name, row["other"] or name} <= set(map(str, formula.covariates)):
+        return f"{known} add {term} to the formula."
+    # A spline holds the straight line, so the two together would be aliased.
+    for each in formula.terms:
+        if f"rcs({each.name}, " in term or f"rcs(`{each.name}`, " in term:
+            return f"Replace the term {each.name} with {term}."
+    return f"Add {term} to the formula."

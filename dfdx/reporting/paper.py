@@ -60,7 +60,10 @@ def _design(parts: Sequence[Evidence]) -> Iterator[str]:
     if settings.lost.rows:
         yield f"We left out {lost_rows(settings.lost)}."
     if settings.weights:
-        yield "Subjects were weighted by the inverse of their probability of being sampled."
+        yield (
+            "Subjects were weighted by the inverse of their probability of being sampled, and "
+            "counts of events are weighted."
+        )
     if settings.cluster:
         why = (
             ", within which the residuals were found to be dependent"
@@ -189,7 +192,7 @@ def _terms(evidence: Evidence, words: dict[str, str]) -> Iterator[str]:
     if clear := [row for row in rows if row["p_value"] < evidence.alpha]:
         clear.sort(key=lambda row: row["p_value"])
         named = [f"{words[row['term']]} ({p_value(row['p_value'])})" for row in clear]
-        yield f"There was evidence of an effect of {joined(named)}."
+        yield f"The outcome was associated with {joined(named)}."
     elif rows:
         yield f"No term had a p-value below {evidence.alpha:.2g}."
 

@@ -51,6 +51,8 @@ def _data(parts: Parts) -> Iterator[Section]:
         if settings.lost.rows
         else "No row was incomplete."
     )
+    if settings.weights:
+        text.append("The counts of subjects and events in this report are weighted.")
     cells: Cells = {
         "Subjects drawn": lambda r: amount(r.get("n_drawn")),
         "Total weight" if settings.weights else "Subjects": lambda r: amount(r["n"]),

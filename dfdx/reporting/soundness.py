@@ -92,7 +92,8 @@ def _numerical(evidence: Evidence) -> Iterator[Finding]:
     for kind, headline in _NUMERICAL.items():
         if kind not in kinds or (kind == "zero_cell" and "separation" in kinds):
             continue
-        first, *others = (row for row in problems if row["problem"] == kind)
+        rows = [row for row in problems if row["problem"] == kind]
+        first, *others = sorted(rows, key=lambda row: row["term"] == "Intercept")
         more = f" The same goes for {joined([row['term'] for row in others], 4)}." if others else ""
         severity, size = CAUTION, 0.0
         if kind == "separation":
@@ -199,6 +200,8 @@ def pattern_counts(evidence: Evidence) -> str:
         evidence.count("patterns", flag)
         for flag in ("poor_fit", "influential", "high_leverage", "flagged")
     )
+    if not flagged:
+        return "No covariate pattern was flagged."
     counts = (
         f"Of {counted(evidence.metrics['n_patterns'], 'covariate pattern')}, {flagged:,} "
         f"{'was' if flagged == 1 else 'were'} flagged: {poor:,} for poor fit, {influential:,} for "

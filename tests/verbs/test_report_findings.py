@@ -143,3 +143,12 @@ def test_the_report_holds_on_a_sample_of_data_sets():
     counts = advice.sweep(advice.data_sets(1, 40), checks=reports.CHECKS[:2])
     assert counts["reports"] > 20
     assert not any(counts[label] for label in reports.BREACHES), counts
+
+
+def test_a_spline_takes_the_place_of_its_line():
+    found = dfdx.datasets.clinic().logdx.report("y ~ age + bmi", columns="bmi").findings
+    assert "Replace the term bmi with rcs(bmi, " in found.detail[0]
+
+
+def test_a_saturated_model_is_not_said_to_pass_a_test():
+    assert "The fit tests gave" not in simulate(300).logdx.report("y ~ g").text
