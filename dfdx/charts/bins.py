@@ -15,7 +15,7 @@ from dfdx.charts.style import alt
 from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
 
-_STATUS = "Inside the band", "Outside the band"
+_STATUS = "Inside the band", "Outside the band", "No band: too few clusters"
 _FEW_BINS, _FEW_WHOLE_NUMBERS = 8, 25  # below which each bin's band is a bar
 _POINT: dict[str, Any] = {"filled": True, "size": 45, "opacity": 0.9}
 _GAP = 42  # pixels from the frame to the bin of missing values
@@ -35,10 +35,13 @@ def binned(canvas: Canvas, kind: str) -> Any:
     place = risk if on is None else fields["bin"] if is_level else table.numbers(on)
     views = [(place, np.nan_to_num(fields[name], posinf=0)) for name in (height, "band_high")]
     rows = canvas.thin(np.arange(len(table)), *views, apart=outside)
-    fields["status"] = [_STATUS[flag] for flag in outside[rows].tolist()]
+    untested = np.isnan(fields["band_high"])
+    fields["status"] = [_STATUS[flag] for flag in np.where(untested, 2, outside)[rows].tolist()]
 
     reading = "Above the line" if residual or on is None else "Above the expected rate"
-    notes = [f"{reading}, the model underpredicts. Shaded: the range that chance explains."]
+    notes = [f"{reading}, the model underpredicts."]
+    if not untested.all():
+        notes[0] += " Shaded: the range that chance explains."
     for name, words in (("band_low", "many"), ("band_high", "few")):
         if np.isinf(fields[name]).any():
             notes.append(f"The test is one-sided: only too {words} events count.")
@@ -89,7 +92,9 @@ def binned(canvas: Canvas, kind: str) -> Any:
         reference = {"y": y("expected_rate"), "color": colour}
         layers.append(line.encode(**reference))
 
-    marks = style.status(*_STATUS) | ({"color": shade} if canvas.has_models else {})
+    marks = style.status(*_STATUS[: 3 if untested.any() else 2]) | (
+        {"color": shade} if canvas.has_models else {}
+    )
     tips = style.tooltips({"label": on} if on is not None else {})
     tips += style.number_tooltips("n", "observed", "expected", "expected_rate", "residual", "z")
     marks |= {"y": y(height), "tooltip": tips}

@@ -78,6 +78,8 @@ def reliability(canvas: Canvas) -> Any:
         centres.encode(x=x("expected_rate"), y=y("calibrated"), color=colour, tooltip=tips),
     ]
     note = "Shaded: where a calibrated model's curve would lie."
+    if np.isnan(fields["band_high"]).all():
+        note = "No band: too few clusters."
     title = style.title("Reliability curve", note)
     return canvas.finish(_square(canvas, layers), canvas.data(rows, fields), title)
 
@@ -141,8 +143,9 @@ def _smooth(canvas: Canvas) -> Any:
     ]
     edges = (np.geomspace if is_log else np.linspace)(ends[0], ends[1], _BARS + 1)
     data = canvas.data(rows, fields) + _spread(canvas, fields, edges)
+    band = "No band." if np.isnan(fields["conf_high"]).all() else "Shaded: its confidence band."
     notes = [
-        "Shaded: its confidence band. Dashed: a calibrated model.",
+        f"{band} Dashed: a calibrated model.",
         "Bars: the spread of risk.",
     ]
     if (risk < ends[0]).any():

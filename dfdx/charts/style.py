@@ -96,14 +96,14 @@ def legend(**more: Any) -> alt.Legend:
     )
 
 
-def status(usual: str, flagged: str, field: str = "status") -> dict[str, Any]:
+def status(usual: str, flagged: str, *untested: str, field: str = "status") -> dict[str, Any]:
     """Flagged points differ in both shape and colour."""
-    domain = [usual, flagged]
+    domain = [usual, flagged, *untested]
     return {
         name: channel(f"{field}:N", scale=alt.Scale(domain=domain, range=values), legend=legend())
         for name, channel, values in [
-            ("color", alt.Color, [BLUE, VERMILION]),
-            ("shape", alt.Shape, ["circle", _TRIANGLE]),
+            ("color", alt.Color, [BLUE, VERMILION, GREY][: len(domain)]),
+            ("shape", alt.Shape, ["circle", _TRIANGLE, "square"][: len(domain)]),
         ]
     }
 

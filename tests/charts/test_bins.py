@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.charts.test_charts import drawn, records
-from tests.helpers import simulate
+from tests.helpers import quietly, simulate
 
 
 @pytest.mark.parametrize("plot", ["residual", "calibration"])
@@ -37,3 +37,15 @@ def test_every_level_and_every_month_is_labelled():
     assert chart.width >= 11 * 103
     texts = drawn(data.logdx.binned("y", "p", on="year").logdx.plot("calibration"))[0]
     assert [text for text in texts if text.startswith("2")] == list(map(str, np.arange(2020, 2025)))
+
+
+@pytest.mark.parametrize(
+    ("verb", "options"), [("binned", {}), ("reliability", {}), ("reliability", {"smooth": True})]
+)
+def test_a_band_that_is_withheld_is_not_claimed(verb, options):
+    with quietly():
+        table = getattr(simulate(900).logdx, verb)("y", "p", cluster="g", **options)
+    chart = table.logdx.plot()
+    assert not [text for text in drawn(chart)[0] if "Shaded" in text]
+    if verb == "binned":
+        assert set(records(chart).status) == {"No band: too few clusters"}
