@@ -4,7 +4,7 @@ import importlib
 import sys
 import warnings
 
-PARTS = ["peers", "groups", "decisions", "breadth", "memory", "validation", "effects"]
+PARTS = ["peers", "groups", "clustered", "decisions", "validation", "effects", "breadth", "memory"]
 
 warnings.simplefilter("ignore")
 for part in sys.argv[1:] or PARTS:
