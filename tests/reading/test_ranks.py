@@ -21,10 +21,12 @@ def test_any_rising_function_of_p_ranks_as_p_does(kind, options):
     data = simulate(400).round({"p": 2})
     data["p"] = data.p.where(data.p > 0.15, 0).where(data.p < 0.8, 1)
     data["score"] = logit(data.p)
-    plain, ranked = (
-        {verb: run(kind, data, verb, "y", p, **options, **more) for verb in ("metrics", "roc")}
-        for p, more in (("p", {}), ("score", {"ranks_only": True}))
-    )
+    verbs = "metrics", "roc"
+    with pytest.warns(dfdx.DfdxWarning, match="impossible"):
+        plain = {verb: run(kind, data, verb, "y", "p", **options) for verb in verbs}
+    ranked = {
+        verb: run(kind, data, verb, "y", "score", ranks_only=True, **options) for verb in verbs
+    }
     close(ranked["metrics"][RANKED], plain["metrics"][RANKED])
     assert ranked["metrics"][["expected", "brier", "calibration_slope"]].isna().all(axis=None)
     close(ranked["roc"][["fpr", "tpr"]], plain["roc"][["fpr", "tpr"]])
