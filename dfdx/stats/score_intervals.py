@@ -45,7 +45,7 @@ def intervals(
             errors += _weighted_lines(scores, variance, lines)
         spreads = [Spread(se, se, variance.df) for se in errors]
     reach = np.full((len(spreads), len(n)), critical_z(level))
-    if not variance.is_binomial:
+    if variance.clusters is not None:
         reach = np.array([critical_t(level, spread.df) for spread in spreads])
     # A sample that happens to lack the rare, large errors also lacks their variance: allow one.
     unseen = np.clip((if_right - of_brier) / n**2, 0, subjects**-2.0)
