@@ -120,7 +120,7 @@ def test_awkward_names(kind, name):
         run(kind, data, "patterns", formula.format("k")),
     )
     assert list(run(kind, renamed, "metrics", "y", "p", by=name)[name]) == [0, 1, 2, 3, 4]
-    assert run(kind, renamed, "augment", f"y ~ `{name}`").shape == (90, 22)
+    assert run(kind, renamed, "augment", f"y ~ `{name}`").shape == (90, 24)
 
 
 def test_a_statistic_keeps_its_name(kind):

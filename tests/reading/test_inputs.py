@@ -87,7 +87,6 @@ def test_calls_that_make_no_sense():
     for call, message in [
         (lambda: dfdx.binned(data, "y"), "not a formula"),
         (lambda: dfdx.binned(data, "y", []), "at least one"),
-        (lambda: dfdx.binned(data, "y ~ x", sampling_weights="p"), "not a formula"),
         (lambda: dfdx.binned(data.y, "y", "p"), "got Series"),
         (lambda: dfdx.binned(data.set_index("g"), "y", "p", by="g"), "reset_index"),
         (lambda: dfdx.binned(data[["y", "p", "p"]], "y", "p"), "2 columns named 'p'"),

@@ -295,7 +295,7 @@ class TestSamplingWeights:
             run("polars", data.assign(w=data.w * scale), verb, "y", "p", sampling_weights="w")
             for scale in (1, 0.37)
         )
-        counts = ["n", "observed", "expected", "count_residual"]
+        counts = ["n", "observed", "expected", "expected_adjusted", "count_residual"]
         same_table(*(t.drop(columns=counts, errors="ignore") for t in (first, second)), 1e-7)
 
     @pytest.mark.parametrize("verb", ["binned", "metrics", "reliability", "roc", "scan"])
