@@ -74,7 +74,8 @@ def sensitivity(canvas: Canvas) -> Any:
     infinite = "Infinite changes are drawn at the edge." * bool(
         np.isinf(fields["percent_change"]).any()
     )
-    title = style.title("Coefficients after leaving patterns out", cut, infinite)
+    which = "All of them: those chosen, or else the outliers and influential patterns."
+    title = style.title("Coefficients after leaving patterns out", which, cut, infinite)
     return canvas.finish(chart, canvas.data(rows, fields), title)
 
 
