@@ -35,7 +35,7 @@ def _report(case):
 def sentences_agree(case):
     report, y = _report(case), case.data[Y].to_numpy()
     yield "reports"
-    if found := _UGLY.search(report.markdown):
+    if (found := _UGLY.search(report.markdown)) and found[0] not in case.data:
         yield "ugly", report.markdown[max(found.start() - 60, 0) : found.end() + 20]
     for row in report.findings.itertuples():
         yield f"{row.severity}: {row.kind}"
