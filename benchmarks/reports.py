@@ -17,7 +17,7 @@ from benchmarks.sweep import data_sets
 
 _COUNTS = re.compile(r"[Tt]here are ([\d,]+) events? against")
 _UGLY = re.compile(
-    r"\d\.?\d*e[-+]\d|\bnan\b|(?<![-+])\binf\b|(?<!\. )\bNone\b|−0\.00(?!\d)| 1 events"
+    r"\d\.?\d*e[-+]\d|\bnan\b|(?<![-+.])\binf\b|(?<!\. )\bNone\b|−0\.00(?!\d)| 1 events"
 )
 BREACHES = {
     "raw exception",

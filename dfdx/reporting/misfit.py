@@ -163,6 +163,8 @@ def _shape(evidence: Evidence) -> Iterator[Finding]:
         advice = "No single column explains it" + (
             "." if settings.pairs else ", so look for an interaction with pairs=True."
         )
+    elif (evidence.metrics["auc_low"] or 1) <= 0.5:
+        advice = "It is not shown to rank better than chance, so recalibration would gain little."
     else:
         y, p = (settings.spelt[name] for name in (settings.outcome, evidence.model))
         advice = f"A curve can correct it: fit {y} ~ rcs(logit({p}), 4) on other rows."
@@ -197,14 +199,12 @@ def _columns(evidence: Evidence) -> Iterator[Finding]:
     for row in found[:MOST_LISTED]:
         yield _column(evidence, row)
     if rest := [subject_of(row) for row in found[MOST_LISTED:]]:
-        detail = (
-            f"{joined(rest)}. Each matters less than those above. Fix those first, and look again."
-        )
+        detail = f"It also depends on {joined(rest)}. Fix the findings above first, and look again."
         yield Finding(Severity.CAUTION, "more", "The misfit depends on more columns.", detail)
     for row in rows:
         if row["role"] == "leak":
             detail = (
-                f"It is not in the model, and it accounts for {percent(min(row['gain'], 1))} of "
+                f"It accounts for {percent(min(row['gain'], 1))} of "
                 "what the model leaves unexplained. "
                 "Is it known when the prediction is made? If not, keep it out, and name it in "
                 "exclude=."

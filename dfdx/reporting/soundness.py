@@ -162,7 +162,10 @@ def _ranking(evidence: Evidence) -> Iterator[Finding]:
         severity, advice = (
             (CAUTION, "To predict, it needs better predictors.")
             if evidence.settings.formula
-            else (PROBLEM, "Check that scores and outcomes are matched row by row.")
+            else (
+                PROBLEM,
+                "If its rows are matched to the right outcomes, it needs better predictors.",
+            )
         )
         detail = f"{said} Chance gives 0.50. {advice}"
         headline = "The model ranks little or no better than chance."
