@@ -26,6 +26,7 @@ _FEWEST_LEVELS = 25  # with fewer, a column that is not named like an id is a fa
 _MOST_GRADES = 50
 _FIXED = 0.95  # the share of the variance of the log-odds that lies between a score's values
 _MOST_DF = 12  # of a column that might account for the dependence
+_CURVE_DF = 4
 _LEAST_SIZE = 1.2  # of the mean cluster
 _LARGEST_SHARE = 0.25  # of the subjects, in one cluster
 _ALPHA = 0.005  # for all the columns together
@@ -74,7 +75,7 @@ def cluster_of(sample: Sample, alpha: float = _ALPHA) -> Cluster | None:
         return None
     terms, limit = _terms(sample, sample.fit.state.eta), np.log(alpha / len(candidates))
     tests = [(each, _test(sample, each, terms, limit)) for each in candidates]
-    found = [(each, test) for each, test in tests if test and not _is_predictor(sample, each)]
+    found = [(each, test) for each, test in tests if test and not _is_predictor(sample, each, test)]
     if not found:
         return None
     strongest = max(test.z for _, test in found)
@@ -174,13 +175,16 @@ def _may_be_grades(sample: Sample, candidate: _Candidate) -> bool:
     return not is_named_like_an_id(segments.column) and not find_leak(sample, segments)
 
 
-def _is_predictor(sample: Sample, candidate: _Candidate) -> bool:
-    """A number that leaks the outcome; or one, such as a score, that fixes the model's prediction,
-    so that rows which share it share any misfit.
+def _is_predictor(sample: Sample, candidate: _Candidate, test: Dependence) -> bool:
+    """A number that leaks the outcome; one whose curve is clearer than the dependence; or one, such
+    as a score, that fixes the model's prediction, so that rows which share it share any misfit.
     """
     segments = sample.segments[candidate.columns[0].name]
     if candidate.is_label or isinstance(segments, str):
         return False
+    results = [each for trial in trials(sample, [segments]) for each in trial.results.values()]
+    if any(each.drop > test.z**2 for each in results if each.df <= _CURVE_DF):
+        return True
     n, eta = sample.fit.counts.n, sample.fit.state.eta
     eta = eta - np.average(eta, weights=n)
     mass, total = sum_by(candidate.codes, candidate.size, [n, n * eta])

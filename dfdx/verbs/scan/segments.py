@@ -218,8 +218,9 @@ def _read_dates(column: Column) -> Column:
 
 
 def _is_id(column: Column, values: Array, mass: Array) -> bool:
-    """Many whole numbers that are named like an id, or that run on and never repeat."""
+    """Many whole numbers that are named like an id, or too dense never to repeat by chance."""
     if len(values) <= _MOST_VALUES or values[1] % 1 or (values % 1).any():
         return False
-    runs_on = mass.max() == 1 and values[-1] - values[0] < 2 * len(values)
+    is_dense = values[-1] - values[0] < len(values) ** 2 / 12  # chance would give six ties
+    runs_on = mass.max() == 1 and is_dense and np.diff(values).min() == 1
     return runs_on or is_named_like_an_id(column)

@@ -191,8 +191,15 @@ class Writer:
         is_few = self.present <= (_MOST_LEVELS if segments.centres is None else FEW_LEVELS)
         if is_few and self.present == segments.distinct and self.is_safe[: self.present].all():
             yield self._term(self._steps() or self.factor, np.eye(self.present))
-        elif segments.centres is None:
+        elif segments.centres is None or self._may_be_codes:
             yield from self._departing()
+
+    @property
+    def _may_be_codes(self) -> bool:
+        """Too many for a factor, and numbered from 0 or 1, as sites are."""
+        values = list(self.segments.first)
+        is_run = any(values == list(range(start, start + self.present)) for start in (0, 1))
+        return is_run and self.present == self.segments.distinct > FEW_LEVELS and not self._held()
 
     @property
     def factor(self) -> str:
@@ -216,11 +223,12 @@ class Writer:
     def _curves(self) -> Iterator[Term]:
         """A line and natural splines, each alone and with an indicator of a spike."""
         segments, trial, held = self.segments, self.trial, self._held()
+        most = max(_KNOTS[0], segments.distinct / 2)  # more would be a factor in disguise
         shapes = [] if held else [(self.plain, spline(segments, 2))]
         shapes += [
             (f"rcs({self.value}, {knots})", trial.curve(knots)[: self.present])
             for knots in _KNOTS
-            if held < knots - 1 and knots < self.present
+            if held < knots - 1 and knots < self.present and knots <= most
         ]
         yield from (self._term(text, values) for text, values in shapes)
         n = segments.n[: self.present] * np.equal(segments.first, segments.last)
