@@ -76,8 +76,7 @@ class Report:
         if suffix not in (".html", ".htm", ".md"):
             raise DfdxError(
                 f"A report is saved as .html or .md, and {str(path)!r} is neither. For a PDF, "
-                "print "
-                "the .html from a browser."
+                "print the .html from a browser."
             )
         Path(path).write_text(self.markdown if suffix == ".md" else self.html, encoding="utf-8")
 

@@ -127,6 +127,12 @@ class Evidence:
         )
 
     @property
+    def is_fully_separated(self) -> bool:
+        return "patterns" in self.tables and bool(
+            (self.numbers("patterns", "separated") == 1).all()
+        )
+
+    @property
     def alpha(self) -> float:
         return 1 - self.settings.level
 

@@ -25,6 +25,7 @@ from dfdx.stats.inference import two_sided
 
 MOST_LISTED = 5
 _LEAST_GAIN = 0.0005
+_OF_PEARSON = "pearson", "osius_rojek"
 
 
 def _verb(residual: float) -> str:
@@ -129,12 +130,36 @@ def _bow(evidence: Evidence) -> str | None:
     return f"The model {_verb(high)} at both low and high risk, and {_verb(middle)} in between."
 
 
+def _lone_pattern(evidence: Evidence) -> Finding | None:
+    """Tests of Pearson's chi-square can reject for one improbable outcome."""
+    limit = evidence.alpha / max(len(evidence.tests), 1)
+    tests = [t for t in evidence.tests if t["test"] in _OF_PEARSON and t["p_value"] < limit]
+    if not tests or "patterns" not in evidence.tables:
+        return None
+    squares = np.nan_to_num(evidence.numbers("patterns", "pearson") ** 2)
+    (row,) = evidence.records("patterns", squares.argmax()[None])
+    if squares.max() < (squares.sum() - len(squares)) / 2 or row["n"] > evidence.subjects / 50:
+        return None
+    detail = (
+        f"The {TEST_NAMES[tests[0]['test']]} test gives {p_value(tests[0]['p_value'])}, mostly "
+        f"because of pattern {row['pattern']}: {events(row['observed'])} among "
+        f"{counted(row['n'], 'subject')} at a predicted risk of {percent(row['fitted'])}. Check "
+        "the data behind it, and see sensitivity for the fit without it."
+    )
+    headline = "One covariate pattern makes a fit test reject."
+    return Finding(Severity.CAUTION, "outlier", headline, detail, chart="patterns")
+
+
 def _shape(evidence: Evidence) -> Iterator[Finding]:
     """What the fit tests and the bins show, where nothing more definite was found."""
     settings, bins = evidence.settings, len(evidence.rows["binned"])
     outside = scipy.special.bdtrc(evidence.count("binned", "outside") - 1, bins, evidence.alpha)
     outside = 1.0 if settings.cluster else outside  # bins that share clusters move together
-    best = min(evidence.tests, key=lambda test: test["p_value"], default=None)
+    tests = evidence.tests
+    if lone := _lone_pattern(evidence):
+        tests = [test for test in tests if test["test"] not in _OF_PEARSON]
+        yield lone
+    best = min(tests, key=lambda test: test["p_value"], default=None)
     tested = 1.0 if best is None else best["p_value"] * len(evidence.tests)
     if min(tested, outside) >= evidence.alpha:
         return
@@ -203,11 +228,13 @@ def _columns(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(Severity.CAUTION, "more", "The misfit depends on more columns.", detail)
     for row in rows:
         if row["role"] == "leak":
+            advice = (
+                "keep it out" if settings.formula else "make sure that the model does not use it"
+            )
             detail = (
-                f"It accounts for {percent(min(row['gain'], 1))} of "
-                "what the model leaves unexplained. "
-                "Is it known when the prediction is made? If not, keep it out, and name it in "
-                "exclude=."
+                f"It accounts for {percent(min(row['gain'], 1))} of what the model leaves "
+                f"unexplained. Is it known when the prediction is made? If not, {advice}, and "
+                "name it in exclude=."
             )
             headline = f"{row['column']} all but gives the outcome away."
             yield Finding(
@@ -247,12 +274,14 @@ def _column(evidence: Evidence, row: Row) -> Finding:
     settings, odds = evidence.settings, row["odds_ratio"]
     # A large segment pulls the average towards itself, so its size is taken against the rest.
     size = np.log(odds) / max(1 - row["n"] / evidence.metrics["n"], 0.5) if odds else np.inf
+    # Pooled odds understate a shift where risks vary widely. The fall in deviance does not.
+    size = max(abs(size), (row["gain"] / (evidence.gain(evidence.information) or np.inf)) ** 0.5)
     severity, why = judged(evidence, "scan", row["p_adjusted"], size)
     if severity == Severity.PROBLEM and row["gain"] < _LEAST_GAIN:
         severity, why = Severity.CAUTION, "It concerns too few subjects to matter much overall. "
     basis = " in the weighted data" if settings.weights else ""
     basis += "" if settings.formula else " once the model is recalibrated overall"
-    times = f", which is {ratio(odds)} times the odds" if odds and np.isfinite(odds) else ""
+    times = f", which is {ratio(odds)} times the pooled odds" if odds and np.isfinite(odds) else ""
     detail = (
         f"Where {row['segment']}, there are {segment_counts(row)}{basis}{times} (adjusted "
         f"{p_value(row['p_adjusted'])}). {why}"
@@ -266,6 +295,8 @@ def _column(evidence: Evidence, row: Row) -> Finding:
     else:
         headline = f"The misfit depends on {name}."
         detail += _remedy(evidence, row) if row["suggestion"] else ""
+        if kin and name not in map(str, settings.formula.covariates if settings.formula else []):
+            detail += f" If {name} is known only later, it hides real faults: name it in exclude=."
     chart = by_column(row["column"]) if row["other"] is None else None
     return Finding(
         severity, row["role"], headline, detail.strip(), min(row["gain"], 1), row["column"], chart

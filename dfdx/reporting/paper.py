@@ -158,6 +158,9 @@ def _performance(evidence: Evidence) -> Iterator[str]:
     ]:
         if count := sum(each["status"] == status for each in evidence.records("coefficients")):
             yield f"{words} estimate for {counted(count, 'coefficient')}."
+    if evidence.is_fully_separated:
+        yield "The model separated the outcomes completely, so its performance is not reported."
+        return
     if settings.formula:
         yield from _terms(evidence, terms.described(settings.formula))
     if row["auc"] is not None:
@@ -212,7 +215,8 @@ def _fit(evidence: Evidence) -> Iterator[str]:
         other = "other " if leading(evidence.scanned) else ""
         yield f"The score tests did not detect misfit along any {other}variable."
     if leaks := [row["column"] for row in evidence.scanned if row["role"] == "leak"]:
-        yield f"We set aside {joined(leaks)}, which nearly determined the outcome."
+        lead = "We set aside" if evidence.settings.formula else "The data also held"
+        yield f"{lead} {joined(leaks)}, which nearly determined the outcome."
 
 
 def _dependence(row: Row) -> str:

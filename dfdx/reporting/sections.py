@@ -14,6 +14,7 @@ from dfdx.reporting.misfit import subject_of
 from dfdx.reporting.of_formula import effects, influence
 from dfdx.reporting.paper import event_words, sample
 from dfdx.reporting.soundness import lost_rows
+from dfdx.reporting.untested import untested
 from dfdx.reporting.wording import (
     TEST_NAMES,
     amount,
@@ -21,7 +22,6 @@ from dfdx.reporting.wording import (
     figures,
     fixed,
     interval,
-    joined,
     p_alone,
     percent,
 )
@@ -259,35 +259,4 @@ def _scan(parts: Parts) -> Iterator[Section]:
 
 
 def _limits(parts: Parts) -> Iterator[Section]:
-    settings = parts[0].settings
-    within = f"Clusters of {joined(settings.cluster)}" if settings.cluster else "Subjects"
-    text = [
-        f"{within} are assumed to be independent, and like those that the model will be used on."
-    ]
-    if settings.formula:
-        text.append(
-            "The formula is taken as given: the correction for optimism does not cover any choice "
-            "of terms that these data guided."
-        )
-    elif not settings.in_sample:
-        text.append("The predictions are assumed not to have been fitted to these rows.")
-    if not settings.pairs:
-        text.append("Interactions that the model lacks were not tested.")
-    reasons: dict[str, list[str]] = {}
-    for row in (row for part in parts for row in part.scanned if row["role"] == "skipped"):
-        reasons.setdefault(row["segment"].removeprefix("skipped: "), []).append(subject_of(row))
-    reasons.pop("the model already accounts for it", None)
-    reasons |= {"it was excluded": settings.excluded} if settings.excluded else {}
-    text += [
-        f"Not tested: {joined(list(dict.fromkeys(names)))} ({why})."
-        for why, names in reasons.items()
-    ]
-    notes: dict[str, list[str]] = {}
-    for _, row in rows_of(parts, "gof"):
-        if row["note"]:
-            notes.setdefault(row["note"], []).append(TEST_NAMES[row["test"]])
-    text += [
-        f"Withheld: {joined(list(dict.fromkeys(names)))}. {note}" for note, names in notes.items()
-    ]
-    text += [f"Not available: {name}. {why}" for name, why in settings.unavailable.items()]
-    yield Section("Assumed or not tested", text)
+    yield Section("Assumed or not tested", untested(parts))

@@ -94,7 +94,7 @@ def _numerical(evidence: Evidence) -> Iterator[Finding]:
             continue
         rows = [row for row in problems if row["problem"] == kind]
         first, *others = sorted(rows, key=lambda row: row["term"] == "Intercept")
-        more = f" The same goes for {joined([row['term'] for row in others], 4)}." if others else ""
+        more = f" It also concerns {joined([row['term'] for row in others], 4)}." if others else ""
         severity, size = CAUTION, 0.0
         if kind == "separation":
             apart = evidence.numbers("patterns", "separated") == 1
@@ -137,6 +137,8 @@ def _ranking(evidence: Evidence) -> Iterator[Finding]:
             "assessed."
         )
         yield Finding(PROBLEM, "one_outcome", "Only one outcome occurs.", detail, 3)
+        return
+    if evidence.is_fully_separated:  # no resample can show how far that is overfitted
         return
     auc, low, high = (
         (corrected[name] for name in ("corrected", "conf_low", "conf_high"))
