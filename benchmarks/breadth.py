@@ -31,6 +31,9 @@ CASES = {
         f"`{v}(formula)`": verb(v, MODEL)
         for v in "binned patterns coefficients augment dfbeta check vif gof metrics scan".split()
     },
+    "`thresholds(y, p)`": verb("thresholds", "y", "p"),
+    "`effects(formula)`": verb("effects", MODEL),
+    "`anova(formula)`": verb("anova", MODEL),
     "`binned(on=text)`": verb("binned", "y", "p", on="ward"),
     "`binned(on=number)`": verb("binned", "y", "p", on="bmi"),
     "`sensitivity`, 10 refits": verb("sensitivity", MODEL, patterns=range(9)),
