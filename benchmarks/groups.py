@@ -46,7 +46,7 @@ def beside_polars_ds():
     fit = polars_ds.logistic_reg("x0", "x1", "x2", "x3", target="y", tol=1e-7, max_iter=200)
     peer = partial(frame.group_by("group").agg, fit.alias("beta"))
     ours = partial(dfdx.coefficients, formula=FOUR, by="group")
-    theirs = peer().sort("group")["beta"].explode(empty_as_null=False).to_numpy().reshape(-1, 5)
+    theirs = np.reshape(peer().sort("group")["beta"].to_list(), (-1, 5))
     gaps = ours(frame)["estimate"].to_numpy().reshape(-1, 5)[:, 1:] - theirs[:, :4]
     assert np.nanquantile(np.abs(gaps), 0.99) < 1e-3
     race("`coefficients`, 1M rows by 4, 5,000 groups", frame, ours, {"polars-ds": peer}, 2)
