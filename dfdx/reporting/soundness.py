@@ -108,8 +108,8 @@ def _numerical(evidence: Evidence) -> Iterator[Finding]:
                 * evidence.subjects
                 / row["n"]
             )
-            if apart.all() or loglik < _TELLING_SEPARATION:
-                severity, size = PROBLEM, n / row["n"] / 10 + apart.all()
+            if evidence.is_fully_separated or loglik < _TELLING_SEPARATION:
+                severity, size = PROBLEM, n / row["n"] / 10 + evidence.is_fully_separated
         yield Finding(severity, kind, headline, first["detail"] + more, size, first["term"])
 
 
