@@ -43,7 +43,7 @@ def sandwiches(fits: Fits, variance: Variance) -> Sandwiches:
         return Sandwiches(meat, None)
     padding = np.arange(meat.shape[1]) >= fits.active_rank[:, None]
     spread, axes = np.linalg.eigh(np.nan_to_num(meat) + np.eye(meat.shape[1]) * padding[:, None])
-    is_flat = (spread < _NO_SPREAD) & np.isfinite(variance.df)[:, None]
+    is_flat = spread < _NO_SPREAD
     # G clusters span at most G - 1 directions. If they span that many, the rest are flat by chance.
     is_flat &= (fits.active_rank - is_flat.sum(axis=1) < variance.cluster_count - 1)[:, None]
     return Sandwiches(meat, axes * is_flat[:, None] if is_flat.any() else None)

@@ -93,7 +93,7 @@ class Variance:
         """The sandwich for a test of whether the mean of Σw(y - p)x is zero: it is not centred."""
         if self.clusters is None:
             return self.of_values(loading * (1 - p), loading * p)
-        known = 0 * self.df + 1
+        known = np.where(np.isnan(self.cluster_count), np.nan, 1)
         return self.clusters.groups.gram(self._residual_totals(p, loading)) * known[:, None, None]
 
     def _residual_totals(self, p: Array, loading: Array) -> Array:
