@@ -13,7 +13,7 @@ def _example_settings(request, tmp_path_factory, monkeypatch):
     if not isinstance(getattr(request.node, "dtest", None), doctest.DocTest):
         yield
         return
-    if request.node.name == "clusters.md":
+    if request.node.name == "distributed.md":
         for extra in ("distributed", "pyspark", "duckdb"):
             pytest.importorskip(extra)
         if not shutil.which("java"):
@@ -27,7 +27,7 @@ def _example_settings(request, tmp_path_factory, monkeypatch):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "clusters" in item.nodeid:
+        if "distributed" in item.nodeid:
             # Their sockets are theirs to close, and their deprecations theirs to fix.
             for ignored in (
                 "ignore::ResourceWarning",
