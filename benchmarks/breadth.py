@@ -1,13 +1,15 @@
-"""Every verb at a usual size and at ten times that, to show how time grows."""
+"""Every verb on a small and a large input, from each kind of frame; and the cost of the import."""
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 import dfdx
 from benchmarks import data
+from benchmarks.fresh import KINDS, Call, collected, stored, timed
 
 MODEL = "y ~ age + bmi + smoker + diabetes + treatment + site"
 
@@ -15,92 +17,111 @@ MODEL = "y ~ age + bmi + smoker + diabetes + treatment + site"
 def clinic(rows):
     rng = np.random.default_rng(0)
     frame = dfdx.datasets.clinic(rows, library="polars")
-    ward = pl.Series([f"ward {i:03}" for i in range(500)]).gather(rng.integers(500, size=rows))
-    return frame.with_columns(ward=ward, unit=pl.int_range(rows) // 100)
+    wards = min(rows // 50, 500)
+    ward = pl.Series([f"ward {i:03}" for i in range(wards)]).gather(rng.integers(wards, size=rows))
+    rival = pl.col("p") ** pl.Series(rng.lognormal(0, 0.1, rows))
+    return frame.with_columns(ward=ward, unit=pl.int_range(rows) // 100, rival=rival)
 
 
-def verb(name, *arguments, **options):
-    return lambda frame: getattr(dfdx, name)(frame, *arguments, **options)
+def _run(verb, arguments, options, frame):
+    return getattr(dfdx, verb)(frame, *arguments, **options)
 
 
+def call(verb, *arguments, **options):
+    return Call(partial(_run, verb, arguments, options))
+
+
+def report(formula, frame):
+    return dfdx.report(frame, formula).html
+
+
+def fitted(frame):
+    return dfdx.fit(frame, MODEL), frame
+
+
+def predict(given):
+    model, frame = given
+    return model.predict(frame, interval=True)
+
+
+def table(case, frame):
+    found = collected(case.verb(frame))
+    return found.lazy() if isinstance(frame, pl.LazyFrame) else found
+
+
+def plot(given):
+    return dfdx.plot(given).to_dict()
+
+
+OF_SCORES = "binned gof metrics roc thresholds reliability scan".split()
+OF_FORMULAS = "fit coefficients patterns augment dfbeta check vif effects anova".split()
+OF_FORMULAS += "binned gof metrics scan".split()
 CASES = {
-    **{
-        f"`{v}(y, p)`": verb(v, "y", "p") for v in "binned gof metrics roc reliability scan".split()
-    },
-    **{
-        f"`{v}(formula)`": verb(v, MODEL)
-        for v in "binned patterns coefficients augment dfbeta check vif gof metrics scan".split()
-    },
-    "`thresholds(y, p)`": verb("thresholds", "y", "p"),
-    "`effects(formula)`": verb("effects", MODEL),
-    "`anova(formula)`": verb("anova", MODEL),
-    "`binned(on=text)`": verb("binned", "y", "p", on="ward"),
-    "`binned(on=number)`": verb("binned", "y", "p", on="bmi"),
-    "`sensitivity`, 10 refits": verb("sensitivity", MODEL, patterns=range(9)),
-    "`compare`, 2 formulas": verb("compare", MODEL, MODEL + " + pulse"),
-    "`scan`, 10 pairs": verb(
+    **{f"`{verb}(y, p)`": call(verb, "y", "p") for verb in OF_SCORES},
+    "`reliability(smooth=True)`": call("reliability", "y", "p", smooth=True),
+    "`binned(on=text)`": call("binned", "y", "p", on="ward"),
+    "`binned(on=number)`": call("binned", "y", "p", on="bmi"),
+    "`compare`, 2 scores": call("compare", "y", ["p", "rival"]),
+    "`drift`, 2 columns": call("drift", "y", "p", over="month", columns=["age", "site"]),
+    **{f"`{verb}(formula)`": call(verb, MODEL) for verb in OF_FORMULAS},
+    "`validate`, 200 resamples": call("validate", MODEL),
+    "`sensitivity`, 10 refits": call("sensitivity", MODEL, patterns=range(9)),
+    "`compare`, 2 formulas": call("compare", MODEL, MODEL + " + pulse"),
+    "`scan`, 10 pairs": call(
         "scan", MODEL, pairs=True, columns=["age", "bmi", "site", "pulse", "month"]
     ),
-    "`coefficients`, Firth": verb("coefficients", MODEL, method="firth"),
-    "`patterns`, two splines": verb("patterns", "y ~ bs(age, df=5) + bs(p, df=5) + site"),
-    "`patterns`, 500 levels": verb("patterns", "y ~ age + bmi + ward"),
-    "`binned`, groups of 100": verb("binned", "y", "p", by="unit"),
-    "`metrics`, groups of 100": verb("metrics", "y", "p", by="unit"),
-    "`gof`, groups of 100": verb("gof", "y", "p", by="unit"),
-    "`reliability`, groups of 100": verb("reliability", "y", "p", by="unit"),
-    "`patterns`, groups of 100": verb("patterns", "y ~ age + smoker", by="unit"),
-    "`report`": lambda frame: dfdx.report(frame, MODEL).html,
+    "`coefficients`, Firth": call("coefficients", MODEL, method="firth"),
+    "`patterns`, two splines": call("patterns", "y ~ bs(age, df=5) + bs(p, df=5) + site"),
+    "`patterns`, up to 500 levels": call("patterns", "y ~ age + bmi + ward"),
+    **{
+        f"`{verb}`, groups of 100": call(verb, "y", "p", by="unit")
+        for verb in ("binned", "metrics", "gof", "reliability")
+    },
+    "`patterns`, groups of 100": call("patterns", "y ~ age + smoker", by="unit"),
+    "`predict`, with intervals": Call(predict, before=fitted),
+    "`plot` of `binned`": Call(plot, before=partial(table, call("binned", "y", "p"))),
+    "`plot` of `patterns`": Call(plot, before=partial(table, call("patterns", MODEL))),
+    "`report`": Call(partial(report, MODEL)),
 }
 
 
-def collected(result):
-    return result.collect() if isinstance(result, pl.LazyFrame) else result
-
-
 def every_verb(cases=CASES):
-    small, large = clinic(100_000), clinic(1_000_000)
-    frames = small, large, large.to_pandas(), large.lazy()
-    data.heading("Milliseconds", "100k rows", "1M rows", "1M, pandas", "1M, lazy")
-    for name, work in cases.items():
-        times = [data.seconds(lambda f=f, work=work: collected(work(f)), 0.2) for f in frames]
-        data.row(name, *(f"{1000 * each:,.0f}" for each in times))
+    columns = [f"{rows}, {kind}" for rows in ("1,000", "1M") for kind in KINDS]
+    data.heading("Milliseconds", "First call", *columns)
+    with stored(clinic(1_000)) as small, stored(clinic(1_000_000)) as large:
+        for name, case in cases.items():
+            times = [timed(case._replace(kind=k), path) for path in (small, large) for k in KINDS]
+            seconds = times[KINDS.index("polars")].first, *(each.best for each in times)
+            data.row(name, *map(data.milliseconds, seconds))
 
 
 def import_time():
     code = "import time; t = time.perf_counter; a = t(); import pandas, polars; b = t(); "
     code += "import dfdx; print(b - a, t() - b)"
-    runs = [subprocess.check_output([sys.executable, "-c", code]).split() for _ in range(9)]
+    runs = [subprocess.check_output([sys.executable, "-c", code]).split() for _ in range(7)]
     base, own = np.array(runs, float).min(axis=0)
-    return f"{1000 * own:.0f} ms", f"{own / base:.0%} of pandas and polars"
+    data.row("`import dfdx`", f"{1000 * own:.0f} ms", f"{own / base:.0%} of pandas and polars")
 
 
 def special_cases():
     frame = data.continuous(1_000_000)
-    rare = frame.with_columns(
-        g=pl.when((pl.int_range(pl.len()) < 80) & (pl.col("y") == 0)).then(1).otherwise(0)
-    )
-    common = frame.with_columns(g=pl.int_range(pl.len()) % 2)
-    usual, separated = (
-        data.seconds(lambda f=f: dfdx.coefficients(f, data.CONTINUOUS + " + C(g)"))
-        for f in (common, rare)
-    )
-    patterns = data.seconds(lambda: dfdx.patterns(frame, data.CONTINUOUS))
-    report = data.seconds(lambda: dfdx.report(frame, data.CONTINUOUS).html)
-    size = len(dfdx.report(frame, data.CONTINUOUS).html.encode())
-    data.heading("Work", "Time", "Relative")
-    data.row("`import dfdx`", *import_time())
-    data.row(
-        "A separated level, 1M rows by 20",
-        f"{separated:.2f} s",
-        f"{separated / usual:.1f}x the usual fit",
-    )
-    data.row(
-        f"`report`, 1M rows by 20 ({size / 1e6:.1f} MB)",
-        f"{report:.2f} s",
-        f"{report / patterns:.1f}x `patterns`",
-    )
+    is_rare = (pl.int_range(pl.len()) < 80) & (pl.col("y") == 0)
+    with stored(frame.with_columns(rare=is_rare, common=pl.int_range(pl.len()) % 2 == 0)) as path:
+        usual, separated = (
+            timed(call("coefficients", f"{data.CONTINUOUS} + {level}"), path).best
+            for level in ("common", "rare")
+        )
+    relative = f"{separated / usual:.1f}x the usual fit"
+    data.row("A separated level, 1M rows by 20", f"{separated:.2f} s", relative)
+    with stored(frame) as path:
+        patterns = timed(call("patterns", data.CONTINUOUS), path).best
+        _, seconds, page = timed(Call(partial(report, data.CONTINUOUS)), path, answer=True)
+    name = f"`report`, 1M rows by 20 ({len(page.encode()) / 1e6:.1f} MB)"
+    data.row(name, f"{seconds:.2f} s", f"{seconds / patterns:.1f}x `patterns`")
 
 
 def main():
     every_verb()
+    data.heading("Work", "Time", "Relative")
+    import_time()
     special_cases()

@@ -3,27 +3,39 @@
 from functools import partial
 
 import numpy as np
-import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import dfdx
 from benchmarks import data
-from benchmarks.peers import race
+from benchmarks.fresh import Call, stored
+from benchmarks.racing import race, race_on
+
+NAME = "1M rows in 100,000 clusters"
+
+
+def statsmodels_errors(frame):
+    import statsmodels.api as sm
+
+    x, y = sm.add_constant(frame[:, :20].to_numpy(order="c")), frame["y"].to_numpy()
+    fit = partial(sm.Logit(y, x).fit, disp=0, cov_type="cluster")
+    return lambda: fit(cov_kwds={"groups": frame["id"].to_numpy()}).bse
+
+
+def same_errors(ours, theirs):
+    assert_allclose(ours["se"], theirs, rtol=1e-4)
 
 
 def main():
     ids = np.random.default_rng(1).integers(100_000, size=1_000_000)
     wide, scores = (make(len(ids)).with_columns(id=ids) for make in (data.continuous, data.scores))
-    x, y = sm.add_constant(wide[:, :20].to_numpy(order="c")), wide["y"].to_numpy()
-    peer = partial(sm.Logit(y, x).fit, disp=0, cov_type="cluster", cov_kwds={"groups": ids})
     fit = partial(dfdx.coefficients, formula=data.CONTINUOUS)
-    assert_allclose(fit(wide, cluster="id")["se"], peer().bse, rtol=1e-4)
-    name = "1M rows in 100,000 clusters"
-    race(f"`coefficients`, {name}", wide, partial(fit, cluster="id"), {"statsmodels": peer}, 10)
-    for verb, frame, call, must in [
-        ("coefficients", wide, fit, 0.5),
-        ("binned", scores, partial(dfdx.binned, y="y", p="p"), 0.2),
-        ("metrics", scores, partial(dfdx.metrics, y="y", p="p"), 0.2),
-    ]:
-        usual = {"dfdx without them": partial(call, frame)}
-        race(f"`{verb}`, {name}", frame, partial(call, cluster="id"), usual, must)
+    contests = [
+        ({"statsmodels": statsmodels_errors}, 10, same_errors),
+        ({"dfdx without them": Call(fit)}, 0.5, None),
+    ]
+    with stored(wide) as path:
+        race_on(path, f"`coefficients`, {NAME}", partial(fit, cluster="id"), contests)
+    for verb in (dfdx.binned, dfdx.metrics):
+        call = partial(verb, y="y", p="p")
+        usual = {"dfdx without them": Call(call)}
+        race(f"`{verb.__name__}`, {NAME}", scores, partial(call, cluster="id"), usual, 0.2)

@@ -4,11 +4,16 @@ import time
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 SHAPES = ["spread", "near zero", "tied", "sorted"]
 FACTORS = "y ~ " + " + ".join(f"f{i}" for i in range(6))
+FOUR = "y ~ x0 + x1 + x2 + x3"
 CONTINUOUS = "y ~ " + " + ".join(f"x{i}" for i in range(20))
+
+
+def expit(eta):
+    """Not scipy's, whose import belongs to the time of a first call."""
+    return 1 / (1 + np.exp(-eta))
 
 
 def scores(rows, shape="spread", groups=1000, seed=0):
@@ -38,6 +43,17 @@ def continuous(rows, seed=0):
     return pl.DataFrame({f"x{i}": x[i] for i in range(20)} | {"y": y.astype(np.int64)})
 
 
+def grouped(rows, groups, seed=0):
+    """Sizes are log-normal: the largest group is typically 50 times the smallest."""
+    rng = np.random.default_rng(seed)
+    share = rng.lognormal(0, 0.5, groups)
+    x = rng.normal(size=(4, rows))
+    p = expit(np.array([0.6, -0.4, 0.3, 0.1]) @ x - 0.8)
+    columns = {"group": rng.choice(groups, rows, p=share / share.sum()), "p": p}
+    columns |= {f"x{i}": x[i] for i in range(4)}
+    return pl.DataFrame(columns | {"y": (rng.random(rows) < p).astype(np.int64)})
+
+
 def once(work):
     start = time.perf_counter()
     work()
@@ -45,12 +61,16 @@ def once(work):
 
 
 def seconds(work, budget=0.7):
-    """The best of several runs, after one to warm up."""
+    """The best of several runs, after one to warm up, all in this process."""
     work()
     times = []
     while len(times) < 2 or (sum(times) < budget and len(times) < 200):
         times.append(once(work))
     return min(times)
+
+
+def milliseconds(seconds):
+    return f"{1000 * seconds:,.{1 if seconds < 0.1 else 0}f}"
 
 
 def row(*cells):

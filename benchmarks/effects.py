@@ -1,69 +1,79 @@
 """`effects`, `anova` and profile intervals, beside a fit and beside their peers."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
-import statsmodels.api as sm
-import statsmodels.formula.api as smf
-from firthmodels import FirthLogisticRegression
-from marginaleffects import avg_comparisons, avg_predictions
 from numpy.testing import assert_allclose
 
+import dfdx
 from benchmarks import data
-from benchmarks.peers import race
+from benchmarks.fresh import Call, stored
+from benchmarks.racing import race, race_on
 
 TEN = [f"x{i}" for i in range(10)]
 FORMULA = "y ~ " + " + ".join(TEN)
 
 
 def against_a_fit():
-    frame = data.continuous(1_000_000)
-    data.heading("1M × 20", "ms", "Fits", "At most")
-    fit = data.seconds(lambda: frame.logdx.fit(data.CONTINUOUS))
-    data.row("fit", f"{1000 * fit:,.0f}", "1.0", "")
-    for verb, most in (frame.logdx.effects, 5), (frame.logdx.anova, 10):
-        took = data.seconds(lambda verb=verb: verb(data.CONTINUOUS))
-        data.row(verb.__name__, f"{1000 * took:,.0f}", f"{took / fit:.1f}", most)
+    fit = {"dfdx's `fit`": Call(partial(dfdx.fit, formula=data.CONTINUOUS))}
+    with stored(data.continuous(1_000_000)) as path:
+        for verb, must in (dfdx.effects, 0.2), (dfdx.anova, 0.1):
+            name = f"`{verb.__name__}`, 1M rows by 20"
+            race_on(path, name, partial(verb, formula=data.CONTINUOUS), [(fit, must, None)])
 
 
-def effects():
-    """The peer gives only the mean predictions, and one odds ratio for each covariate."""
-    # Whole numbers, since marginaleffects 0.6 fails on float columns under polars 2.
-    frame = data.continuous(20_000).select(
-        "y", (10 * pl.col(TEN)).round().cast(pl.Int64).name.keep()
-    )
+def marginal_effects(frame):
+    """It gives only the mean predictions, and one odds ratio for each covariate."""
+    import statsmodels.api as sm
+    from marginaleffects import avg_comparisons, avg_predictions
+
     table = frame.to_pandas()
 
-    def peer():
-        fit, found = smf.glm(FORMULA, table, family=sm.families.Binomial()).fit(), []
+    def work():
+        fit, found = sm.formula.glm(FORMULA, table, family=sm.families.Binomial()).fit(), []
         for name in TEN:
             quartiles = table[name].quantile([0.25, 0.5, 0.75]).tolist()
             found.append(avg_predictions(fit, variables={name: quartiles}, by=name)["estimate"])
         avg_comparisons(fit, variables=dict.fromkeys(TEN, "iqr"), comparison="lnor")
         return np.concatenate(found)
 
-    assert_allclose(frame.logdx.effects(FORMULA)["probability"], peer(), 1e-6)
-    peers = {"marginaleffects": peer}
-    race("effects, 20,000 × 10", frame, lambda f: f.logdx.effects(FORMULA), peers, 5)
+    return work
+
+
+def same_probabilities(ours, theirs):
+    assert_allclose(ours["probability"], theirs, 1e-6)
+
+
+def effects():
+    # Whole numbers, since marginaleffects 0.6 fails on float columns under polars 2.
+    frame = data.continuous(20_000).select(
+        "y", (10 * pl.col(TEN)).round().cast(pl.Int64).name.keep()
+    )
+    ours, peers = partial(dfdx.effects, formula=FORMULA), {"marginaleffects": marginal_effects}
+    race("`effects`, 20,000 rows by 10", frame, ours, peers, 5, same_probabilities)
+
+
+def firth_limits(frame):
+    """It gives only the limits, and no p-values."""
+    from firthmodels import FirthLogisticRegression
+
+    x, y = frame.select(TEN).to_numpy(), frame["y"].to_numpy()
+    return lambda: FirthLogisticRegression().fit(x, y).conf_int(method="pl")
+
+
+def same_limits(ours, theirs):
+    limits = ours.select("conf_low", "conf_high").to_numpy()
+    assert_allclose(np.roll(limits, -1, axis=0), theirs, atol=1e-4)
 
 
 def firth():
-    """The peer gives only the limits, and no p-values."""
-    frame = data.continuous(5_000).select("y", *TEN)
-    x, y = frame.select(TEN).to_numpy(), frame["y"].to_numpy()
-
-    def peer():
-        return FirthLogisticRegression().fit(x, y).conf_int(method="pl")
-
-    def ours(frame):
-        return frame.logdx.coefficients(FORMULA, method="firth")
-
-    limits = ours(frame).select(pl.col("conf_low", "conf_high")).to_numpy()
-    assert_allclose(np.roll(limits, -1, axis=0), peer(), atol=1e-4)
-    race("Firth with profile limits, 5,000 × 10", frame, ours, {"firthmodels": peer}, 2)
+    name, frame = "Firth with profile limits, 5,000 rows by 10", data.continuous(5_000)
+    ours = partial(dfdx.coefficients, formula=FORMULA, method="firth")
+    race(name, frame.select("y", *TEN), ours, {"firthmodels": firth_limits}, 2, same_limits)
 
 
 def main():
-    against_a_fit()
-    data.heading("Case", "Peer", "Peer, ms", "dfdx, ms", "pandas", "polars", "lazy", "Must")
     effects()
     firth()
+    against_a_fit()

@@ -4,40 +4,24 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-import polars_ds
-import statsmodels.api as sm
-import statsmodels.formula.api as smf
-from glum import GeneralizedLinearRegressor
 from numpy.testing import assert_allclose
-from sklearn.calibration import calibration_curve
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 import dfdx
 from benchmarks import data
+from benchmarks.fresh import stored
+from benchmarks.racing import race, race_on
+
+ROWS = 10_000_000
 
 
-def race(name, frame, ours, peers, must):
-    """`peers` are timed on their best input. The fastest is the one to beat."""
-    times = {peer: data.seconds(work) for peer, work in peers.items()}
-    best = min(times, key=times.get)
-    pandas_frame, lazy = frame.to_pandas(), frame.lazy()
-    own = [
-        data.seconds(work)
-        for work in (lambda: ours(pandas_frame), lambda: ours(frame), lambda: ours(lazy).collect())
-    ]
-    ratios = [f"{times[best] / each:.1f}x" for each in own]
-    data.row(name, best, f"{1000 * times[best]:,.1f}", f"{1000 * own[1]:,.1f}", *ratios, f"{must}x")
-
-
-def polars_bins(frame, bins, by=()):
+def polars_bins(bins, by, frame):
     p, bin_ = pl.col("p"), pl.col("p").bin_quantiles(bins, labels=False)
     sums = pl.len(), pl.col("y").sum(), p.sum(), (p * (1 - p)).sum().alias("v")
     keys = [*by, (bin_.over(by) if by else bin_).alias("bin")]
-    return frame.lazy().group_by(keys).agg(sums).sort([*by, "bin"]).collect()
+    return frame.lazy().group_by(keys).agg(sums).sort([*by, "bin"]).collect
 
 
-def same_bins(ours, theirs, ties):
+def same_bins(ties, ours, theirs):
     """polars cuts a row, or a block of ties, away from us, so running totals are compared."""
     rows, events = (np.append(0, ours[name].cum_sum()) for name in ("n", "observed"))
     curve = np.interp(theirs["len"].cum_sum(), rows, events)
@@ -45,30 +29,31 @@ def same_bins(ours, theirs, ties):
     assert_allclose(ours["expected"].sum(), theirs["p"].sum())
 
 
+def scikit_learn_bins(bins, frame):
+    from sklearn.calibration import calibration_curve
+
+    y, p = frame["y"].to_numpy(), frame["p"].to_numpy()
+    return partial(calibration_curve, y, p, n_bins=bins, strategy="quantile")
+
+
+def same_curve(ours, theirs):
+    assert_allclose(ours["expected_rate"], theirs[1], rtol=1e-3)
+
+
 def binned():
+    grouped = [(100, ["group"], 1.2)]
     for shape in data.SHAPES:
-        frame = data.scores(10_000_000, shape)
-        y, p = frame["y"].to_numpy(), frame["p"].to_numpy()
-        for bins in (10, 1000):
-            ours = partial(dfdx.binned, y="y", p="p", bins=bins)
-            same_bins(ours(frame), polars_bins(frame, bins), shape == "tied")
-            name = f"`binned`, 10M rows, {bins:,} bins, {shape}"
-            race(name, frame, ours, {"polars": partial(polars_bins, frame, bins)}, 2)
-            curve = partial(calibration_curve, y, p, n_bins=bins, strategy="quantile")
-            if shape == "spread":
-                assert_allclose(ours(frame)["expected_rate"], curve()[1], rtol=1e-3)
-            race(name, frame, ours, {"scikit-learn": curve}, 8)
-
-
-def groups():
-    for shape in data.SHAPES:
-        frame = data.scores(10_000_000, shape)
-        for bins in (10, 100):
-            ours = partial(dfdx.binned, y="y", p="p", bins=bins, by="group")
-            peer = partial(polars_bins, frame, bins, ["group"])
-            same_bins(ours(frame), peer(), shape == "tied")
-            name = f"`binned`, 10M rows, 1,000 groups, {bins} bins, {shape}"
-            race(name, frame, ours, {"polars": peer}, 1.2)
+        cases = [(10, [], 2), (1000, [], 2), *grouped]
+        cases += [(10, ["group"], 1.2)] if shape == "spread" else []
+        with stored(data.scores(ROWS, shape)) as path:
+            for bins, by, must in cases:
+                peer = {"polars": partial(polars_bins, bins, by)}
+                contests = [(peer, must, partial(same_bins, shape == "tied"))]
+                if shape == "spread" and not by:
+                    peer = {"scikit-learn": partial(scikit_learn_bins, bins)}
+                    contests.append((peer, 8, same_curve))
+                name = f"`binned`, 10M rows, {'1,000 groups, ' if by else ''}{bins:,} bins, {shape}"
+                race_on(path, name, partial(dfdx.binned, y="y", p="p", bins=bins, by=by), contests)
 
 
 def influence_of(fit):
@@ -77,26 +62,34 @@ def influence_of(fit):
 
 
 def counts_then_statsmodels(frame):
-    names = frame.columns[:6]
-    counts = frame.group_by(names).agg(pl.len(), pl.col("y").sum()).sort(names)
-    dummies = [np.eye(i + 2)[counts[name].to_physical(), 1:] for i, name in enumerate(names)]
-    outcome = np.column_stack([counts["y"], counts["len"] - counts["y"]])
-    design = np.column_stack([np.ones(len(counts)), *dummies])
-    return influence_of(sm.GLM(outcome, design, sm.families.Binomial()).fit())
+    import statsmodels.api as sm
+
+    def work():
+        names = frame.columns[:6]
+        counts = frame.group_by(names).agg(pl.len(), pl.col("y").sum()).sort(names)
+        dummies = [np.eye(i + 2)[counts[name].to_physical(), 1:] for i, name in enumerate(names)]
+        outcome = np.column_stack([counts["y"], counts["len"] - counts["y"]])
+        design = np.column_stack([np.ones(len(counts)), *dummies])
+        return influence_of(sm.GLM(outcome, design, sm.families.Binomial()).fit())
+
+    return work
 
 
 def statsmodels_glm(formula, frame):
-    return influence_of(smf.glm(formula, frame, family=sm.families.Binomial()).fit())
+    import statsmodels.api as sm
+
+    table = frame.to_pandas()
+    return lambda: influence_of(sm.formula.glm(formula, table, family=sm.families.Binomial()).fit())
+
+
+def same_leverage(order, ours, theirs):
+    assert_allclose(ours["leverage"], theirs[0][order], rtol=1e-5)
 
 
 def patterns():
-    frame = data.factors(10_000_000)
-    ours, peer = (
-        partial(dfdx.patterns, formula=data.FACTORS),
-        partial(counts_then_statsmodels, frame),
-    )
-    assert_allclose(ours(frame)["leverage"], peer()[0], rtol=1e-5)
-    race("`patterns`, 10M rows, 6 factors", frame, ours, {"polars, statsmodels": peer}, 2)
+    name, ours = "`patterns`, 10M rows, 6 factors", partial(dfdx.patterns, formula=data.FACTORS)
+    peers = {"polars, statsmodels": counts_then_statsmodels}
+    race(name, data.factors(ROWS), ours, peers, 2, partial(same_leverage, slice(None)))
 
     small = data.continuous(500).with_columns(f=data.factors(500)["f1"].cast(pl.String))
     for name, frame, formula, must in [
@@ -104,60 +97,80 @@ def patterns():
         ("500 rows", small.select("y", "x0", "x1", "f"), "y ~ x0 + f * x1", 1.5),
     ]:
         ours = partial(dfdx.patterns, formula=formula)
-        peer = partial(statsmodels_glm, formula, frame.to_pandas())
-        assert_allclose(ours(frame)["leverage"], peer()[0][frame["x0"].arg_sort()], rtol=1e-5)
-        race(f"`patterns`, {name}", frame, ours, {"statsmodels": peer}, must)
+        peers = {"statsmodels": partial(statsmodels_glm, formula)}
+        agree = partial(same_leverage, frame["x0"].arg_sort())
+        race(f"`patterns`, {name}", frame, ours, peers, must, agree)
+
+
+def polars_ds_fit(tol, frame):
+    import polars_ds
+
+    fit = polars_ds.logistic_reg(*frame.columns[:20], target="y", tol=tol, max_iter=500)
+    return lambda: frame.select(fit).item().to_numpy()[:20]
+
+
+def glum_fit(tol, frame):
+    from glum import GeneralizedLinearRegressor
+
+    x, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
+    model = partial(GeneralizedLinearRegressor, family="binomial", alpha=0, gradient_tol=tol)
+    return lambda: model().fit(x, y).coef_
+
+
+def scikit_learn_fit(solver, tol, frame):
+    from sklearn.linear_model import LogisticRegression
+
+    x, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
+    return lambda: LogisticRegression(C=np.inf, solver=solver, tol=tol).fit(x, y).coef_[0]
 
 
 def coefficients():
-    frame = data.continuous(1_000_000)
-    x, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
-    solvers = {
-        "glum": lambda tol: (
-            GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=tol).fit(x, y).coef_
-        ),
-        "polars-ds": lambda tol: (
-            frame.select(
-                polars_ds.logistic_reg(*frame.columns[:20], target="y", tol=tol, max_iter=500)
-            )
-            .item()
-            .to_numpy()[:20]
-        ),
-    }
+    frame, ours = data.continuous(1_000_000), partial(dfdx.coefficients, formula=data.CONTINUOUS)
+    solvers = {"polars-ds": polars_ds_fit, "glum": glum_fit}
     for solver in ("lbfgs", "newton-cholesky"):
-        solvers[f"scikit-learn {solver}"] = lambda tol, solver=solver: (
-            LogisticRegression(C=np.inf, solver=solver, tol=tol).fit(x, y).coef_[0]
-        )
-    ours = partial(dfdx.coefficients, formula=data.CONTINUOUS)
+        solvers[f"scikit-learn {solver}"] = partial(scikit_learn_fit, solver)
     estimate, peers = ours(frame)["estimate"].to_numpy()[1:], {}
     for name, solve in solvers.items():
         # Each gets the loosest tolerance at which it comes within 1e-7 of the maximum.
         for tol in (10.0**-digits for digits in range(4, 13)):
-            if np.abs(solve(tol) - estimate).max() < 1e-7:
+            if np.abs(solve(tol, frame)() - estimate).max() < 1e-7:
                 peers[name] = partial(solve, tol)
                 break
     race("`coefficients`, 1M rows, 20 continuous", frame, ours, peers, 1.2)
 
 
+def polars_ds_auc(frame):
+    import polars_ds
+
+    unsigned = frame.with_columns(pl.col("y").cast(pl.UInt32))
+    return lambda: unsigned.select(polars_ds.query_roc_auc("y", "p")).item()
+
+
+def rapidstats_auc(frame):
+    import rapidstats
+
+    return partial(rapidstats.metrics.roc_auc, frame["y"], frame["p"])
+
+
+def scikit_learn_auc(frame):
+    from sklearn.metrics import roc_auc_score
+
+    return partial(roc_auc_score, frame["y"].to_numpy(), frame["p"].to_numpy())
+
+
+def same_auc(ours, theirs):
+    assert_allclose(ours["auc"][0], theirs)
+
+
 def metrics():
+    ours = partial(dfdx.metrics, y="y", p="p")
     for shape in data.SHAPES:
-        frame = data.scores(10_000_000, shape)
-        unsigned = frame.with_columns(pl.col("y").cast(pl.UInt32))
-        peers = {
-            "scikit-learn": partial(roc_auc_score, frame["y"].to_numpy(), frame["p"].to_numpy()),
-            "polars-ds": partial(unsigned.select, polars_ds.query_roc_auc("y", "p")),
-        }
-        ours = partial(dfdx.metrics, y="y", p="p")
-        assert_allclose(
-            ours(frame)["auc"][0], [peers["scikit-learn"](), peers["polars-ds"]().item()]
-        )
-        race(f"`metrics`, 10M rows, {shape}", frame, ours, peers, 2)
+        peers = {"polars-ds": polars_ds_auc}
+        peers |= {"rapidstats": rapidstats_auc} if shape == "spread" else {}
+        peers |= {"scikit-learn": scikit_learn_auc} if shape == "sorted" else {}  # its best case
+        race(f"`metrics`, 10M rows, {shape}", data.scores(ROWS, shape), ours, peers, 2, same_auc)
 
 
-RACES = [binned, groups, patterns, coefficients, metrics]
-
-
-def main(races=RACES):
-    data.heading("Work", "Peer", "Peer, ms", "dfdx, ms", "pandas", "polars", "lazy", "Target")
-    for run in races:
+def main():
+    for run in (binned, patterns, coefficients, metrics):
         run()
