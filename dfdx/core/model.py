@@ -20,11 +20,13 @@ from dfdx.core.table import Plan, Result, free_names, prefixed, typed
 from dfdx.errors import DfdxError, counted
 from dfdx.formula.parse import Formula
 from dfdx.frames import open_source
+from dfdx.frames.computed import Computed, Scorer
 from dfdx.frames.rebuild import as_source
-from dfdx.frames.source import Table
+from dfdx.frames.source import Batch, Source, Table
 from dfdx.kernels.computing import computing
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
+from dfdx.reading.classifiers import model_name, scorer_of
 from dfdx.reading.rows import Roles
 
 F = TypeVar("F")
@@ -164,6 +166,29 @@ class Model(Generic[F]):
         groups = f" in {counted(fitted.keys.height, 'group')}" if fitted.keys.series else ""
         size = f"{counted(subjects, 'subject')}, {counted(patterns, 'pattern')}{groups}"
         return f"<dfdx.Model {self.formula!r}: {size}>"
+
+
+class _AsProbabilities(Scorer):
+    """A Model that stands for p. Its event is the one that it was fitted to."""
+
+    def __init__(self, model: Model[Any], source: Source, _event: object, name: str) -> None:
+        parameters = model._parameters  # noqa: SLF001
+        self.name, self.reads = name, parameters.reads
+        for column in self.reads:
+            if isinstance(column, Computed):
+                raise DfdxError(
+                    f"The model's {column!r} was computed from the frame that it was fitted to. "
+                    "Call predict, and give its dx_fitted as p."
+                )
+            source.require(column, "used by the model")
+        self.predictions = Predictions(parameters, [name], None)
+
+    def columns(self, batch: Batch) -> Table:
+        return self.predictions.columns(batch)
+
+
+scorer_of.register(Model, _AsProbabilities)
+model_name.register(Model, lambda model: model.formula)
 
 
 @strict

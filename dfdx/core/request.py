@@ -11,6 +11,7 @@ from dfdx.core.options import DEFAULTS, Options
 from dfdx.errors import DfdxError, listing, require_choice
 from dfdx.formula.parse import Formula, parse_formula
 from dfdx.frames import open_source
+from dfdx.frames.given import is_own_model
 from dfdx.kernels.column import Label
 from dfdx.reading.rows import Decoder, Roles
 from dfdx.reading.values import as_finite, as_finite_numbers, as_probabilities, as_ranks
@@ -54,6 +55,11 @@ def formula_request(frame: object, texts: Sequence[object], options: Options) ->
     foreign = [foreign_fit(text) for text in texts]
     texts = [each.formula if each else text for each, text in zip(foreign, texts, strict=True)]
     for text in texts:
+        if is_own_model(text):
+            raise DfdxError(
+                "To assess a Model on these rows, give the outcome and then the Model as p. To fit "
+                "it to them afresh, give its .formula."
+            )
         if not isinstance(text, str) or "~" not in text:
             raise DfdxError(
                 f"{listing([text])} is not a formula such as 'y ~ a + b'. Where a verb also takes "

@@ -53,7 +53,12 @@ def is_name(given: object) -> bool:
 
 def is_fitted_model(given: object) -> bool:
     """On the class or in its own fields, since an expression answers to any attribute."""
-    return "predict_proba" in dir(given) or {"predict", "params"} <= set(dir(given))
+    names = set(dir(given))
+    return "predict_proba" in names or {"predict", "params"} <= names or is_own_model(given)
+
+
+def is_own_model(given: object) -> bool:
+    return _is_from(given, "dfdx.", "Model")
 
 
 def takes_polars(source: Source) -> TypeGuard[PolarsSource | LazySource]:

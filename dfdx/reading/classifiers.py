@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from dfdx.reading.outcome import event_among
 _BY_HAND = "Give its probabilities of the event in place of the model."
 
 
+@singledispatch
 def model_name(model: Any) -> str:
     """The class that a user would call it by: a pipeline's last step, or a result's model."""
     if "predict_proba" not in dir(model):
@@ -25,6 +27,7 @@ def model_name(model: Any) -> str:
     return type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
 
 
+@singledispatch
 def scorer_of(model: Any, source: Source, event: object, name: str) -> Scorer:
     kind = _Classifier if "predict_proba" in dir(model) else _Regression
     scorer = kind(model, source, event)

@@ -42,3 +42,25 @@ def test_later_edits_to_the_frame_do_not_reach_it():
     before = model.augment().copy()
     data.loc[:, "x"] = 0.0
     pd.testing.assert_frame_equal(model.augment(), before)
+
+
+def test_a_model_stands_for_its_predictions(kind, tmp_path):
+    old, new = simulate(400), simulate(300, seed=1)
+    simple, grouped = old.logdx.fit("y ~ x"), old.logdx.fit("y ~ rcs(x, 3) + g", by="h")
+    grouped.save(tmp_path / "model.json")
+    models = [simple, dfdx.load(tmp_path / "model.json")]
+    scored = new.assign(**{model.formula: model.predict(new).dx_fitted for model in models})
+    for verb in (dfdx.metrics, dfdx.compare):
+        expected = verb(scored, "y", [model.formula for model in models])
+        same_table(read(verb(make(kind, new), "y", models)), expected)
+
+
+def test_a_model_that_cannot_stand_there_says_why():
+    data = simulate(200)
+    model = data.logdx.fit("y ~ x")
+    with pytest.raises(dfdx.DfdxError, match=r"the outcome and then the Model as p.*\.formula"):
+        data.logdx.compare([model, "y ~ k"])
+    with pytest.raises(dfdx.DfdxError, match=r"'x'.*used by the model"):
+        data.drop(columns="x").logdx.metrics("y", model)
+    with pytest.raises(dfdx.DfdxError, match="Call predict"):
+        data.logdx.metrics("y", data.logdx.fit("y ~ x", by=data.k > 2))
