@@ -127,6 +127,21 @@ class Model(Generic[F]):
         return self._answer(lambda _: plan, needs_rows=False)
 
     @strict
+    def knots(self) -> F:
+        """A row for each spline's `term` and `knot`, the outer ones included.
+
+        With `coefficients`, they let a reader rebuild the model.
+        """
+        own = [group.spec.knots() for group in self._parameters.groups]
+        table: Table = {
+            "term": np.array([term for each in own for term, _ in each], object),
+            "knot": np.array([knot for each in own for _, knot in each], float),
+        }
+        result = Result(table, Groups.of_sizes([len(each) for each in own]))
+        plan = Plan({"term": "text", "knot": "float"}, lambda _: result)
+        return self._answer(lambda _: plan, needs_rows=False)
+
+    @strict
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameters, and no rows, as JSON that `dfdx.load` reads."""
         parameters = self._saved

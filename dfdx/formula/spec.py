@@ -35,6 +35,20 @@ class DesignSpec:
         offset = sum_offsets(factors, formula.offsets)
         return build_design(formula.terms, factors, height, self.sparse), offset
 
+    def knots(self) -> list[tuple[str, float]]:
+        """Each knot of each spline, with the name of its factor."""
+        return [
+            (name, knot)
+            for name, states in self.states.items()
+            for state in states.values()
+            for knot in (
+                state.get("lower_bound"),
+                *state.get("knots", ()),
+                state.get("upper_bound"),
+            )
+            if knot is not None
+        ]
+
     def to_data(self) -> dict[str, Any]:
         """Part of the file format of a saved model, which every later release must open."""
         types = [

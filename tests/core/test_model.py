@@ -64,3 +64,21 @@ def test_a_model_that_cannot_stand_there_says_why():
         data.drop(columns="x").logdx.metrics("y", model)
     with pytest.raises(dfdx.DfdxError, match="Call predict"):
         data.logdx.metrics("y", data.logdx.fit("y ~ x", by=data.k > 2))
+
+
+def test_knots_are_those_of_each_group_and_survive_saving(kind, tmp_path):
+    data = simulate(600)
+    model = make(kind, data).logdx.fit("y ~ rcs(x, 3) + bs(p, df=4) + scale(k)", by="h")
+    expected = [
+        (h, term, knot)
+        for h, rows in data.groupby("h")
+        for term, knots in [
+            ("rcs(x, 3)", rows.x.quantile([0.1, 0.5, 0.9])),
+            ("bs(p, df=4)", rows.p.quantile([0, 0.5, 1])),
+        ]
+        for knot in knots
+    ]
+    model.save(tmp_path / "model.json")
+    for each in (model, dfdx.load(tmp_path / "model.json")):
+        same_table(read(each.knots()), pd.DataFrame(expected, columns=["h", "term", "knot"]))
+    assert read(make(kind, data).logdx.fit("y ~ x").knots()).shape == (0, 2)
