@@ -114,7 +114,7 @@ CALLS = [
     ("compare", ["y ~ k", "y ~ k + g"], {}),
     ("dfbeta", ["y ~ k + g"], {}),
     ("anova", ["y ~ rcs(x, 3) * g + k"], {"by": "h"}),
-    ("effects", ["y ~ x * g + k"], {"by": "h"}),
+    ("effects", ["y ~ x * g + k"], {"by": "h", "risks": True}),
     ("gof", ["y ~ k + g"], {}),
     ("metrics", ["y", "p"], {"by": "g"}),
     ("reliability", ["y", "p"], {}),

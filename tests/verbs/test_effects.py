@@ -248,3 +248,43 @@ def test_values_that_do_not_go_together_are_null():
     assert list(table.probability.isna()) == list(table.odds_ratio.isna())
     with pytest.raises(dfdx.DfdxError, match="undefined"):
         model.effects(columns="x", values={"x": [0]}, at={"low": [1]})
+
+
+DIFFERENCE = ["risk_difference", "risk_difference_low", "risk_difference_high"]
+RATIO = ["risk_ratio", "risk_ratio_low", "risk_ratio_high"]
+
+
+def test_the_risks_of_two_arms_are_the_textbook_s():
+    data = pd.DataFrame({"arm": ["a", "b", "c"], "y": [15, 30, 0], "of": [100, 120, 20]})
+    with quietly():
+        table = data.logdx.effects("y ~ arm", trials="of", risks=True)
+    close(table.loc[1, DIFFERENCE], 0.1 + Z * np.sqrt(0.15 * 0.85 / 100 + 0.25 * 0.75 / 120))
+    se = np.sqrt(1 / 15 - 1 / 100 + 1 / 30 - 1 / 120)
+    close(table.loc[1, RATIO], 0.25 / 0.15 * np.exp(Z * se))
+    close(table.loc[0, DIFFERENCE + RATIO], [0, np.nan, np.nan, 1, np.nan, np.nan])
+    # An arm without events has no variance to show, and must not pass for certain.
+    close(table.loc[2, DIFFERENCE + RATIO], [-0.15, np.nan, np.nan, 0, np.nan, np.nan])
+
+
+def test_an_adjusted_risk_difference_is_statsmodels_average_marginal_effect():
+    data = simulate(500)
+    formulas = pytest.importorskip("statsmodels.formula.api")
+    effect = formulas.logit("y ~ h + x + k", data).fit(disp=0).get_margeff(dummy=True)
+    table = data.logdx.effects("y ~ x + k + h", risks=True)
+    close(table[DIFFERENCE].iloc[-1], effect.margeff[0] + Z * effect.margeff_se[0], 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("patients", "visits"), [(80, 1), (200, 1), (60, 4)])
+def test_the_intervals_of_risks_cover_those_of_the_population(patients, visits):
+    rng, runs = np.random.default_rng(1), 800
+    x, own, arm = *rng.normal(size=(2, runs * patients)), rng.integers(2, size=runs * patients)
+    p = expit(-1 + x + 0.8 * arm + own * (visits > 1))
+    data = pd.DataFrame({"x": x, "arm": arm, "y": rng.binomial(visits, p), "visits": visits})
+    data = data.assign(patient=data.index, run=data.index // patients)
+    options = {"by": "run", "trials": "visits", "cluster": "patient" if visits > 1 else None}
+    table = data.logdx.effects("y ~ arm + x", columns="arm", risks=True, **options)[1::2]
+    spread = rng.normal(size=10**6) * np.sqrt(1 + (visits > 1))
+    control, treated = expit(spread - 1).mean(), expit(spread - 0.2).mean()
+    for (_, low, high), truth in ((DIFFERENCE, treated - control), (RATIO, treated / control)):
+        assert 0.925 < ((table[low] < truth) & (truth < table[high])).mean() < 0.975

@@ -39,9 +39,11 @@ COLUMNS: Schema = {
     **typed("float", "odds_ratio odds_ratio_low odds_ratio_high p_value crude_odds_ratio"),
     **typed("float", "probability probability_low probability_high"),
 }
+RISKS = typed("float", "risk_difference risk_difference_low risk_difference_high")
+RISKS |= typed("float", "risk_ratio risk_ratio_low risk_ratio_high")
 
 
-@formula_verb(Shape(COLUMNS, "column level value when", CHART))
+@formula_verb(Shape({**COLUMNS, **RISKS}, "column level value when", CHART))
 def effects(
     request: Request,
     *,
@@ -49,6 +51,7 @@ def effects(
     values: Mapping[Any, Any] | None = None,
     at: Mapping[Any, Any] | None = None,
     curve: bool = False,
+    risks: bool = False,
     level: float = 0.95,
     **_: Unpack[Options],
 ) -> Plan:
@@ -63,6 +66,8 @@ def effects(
         at: Values for the partners in an interaction, such as `{"age": [55, 80]}`.
         curve: Show each number on a fine grid: from its 1st to its 99th percentile, or over the
             range of its `values`.
+        risks: Also compare each `probability` with the reference's, as `risk_difference` and
+            `risk_ratio`, each with `_low` and `_high`.
         level: The confidence level of the intervals.
 
     Returns:
@@ -99,7 +104,7 @@ def effects(
         table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return Result(table, Groups.of_sizes([len(part["column"]) for part in parts]))
 
-    return Plan(COLUMNS, compute)
+    return Plan({**COLUMNS, **RISKS} if risks else COLUMNS, compute)
 
 
 def _covariates(formula: Formula, names: Sequence[Label], option: str) -> list[Label]:
@@ -179,7 +184,7 @@ class _Asked:
         every = [group.where_defined(each) for each in self._settings(group, factors)]
         if not every:
             empty = {"text": object, "bool": bool}
-            types = {**COLUMNS, "n_drawn": "float"}
+            types = {**COLUMNS, **RISKS, "n_drawn": "float"}
             return {name: np.empty(0, empty.get(str(t), float)) for name, t in types.items()}
         crudes = map_columns(lambda each: crude(group, each, sums), every, group.fit.design.height)
         parts = [

@@ -21,7 +21,7 @@ from dfdx.kernels.column import Column, Label
 from dfdx.kernels.logit import logit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import number_rows
-from dfdx.stats.inference import probability_limits, wald
+from dfdx.stats.inference import critical_t, probability_limits, wald
 from dfdx.verbs.effects.settings import Settings, reads
 
 
@@ -85,7 +85,31 @@ class Group:
         p = np.where(np.concatenate([each.known for each in every]), p.clip(0, 1), np.nan)
         se = self.uncertainty.of_contrasts(np.nan_to_num(gradient / (p * (1 - p))[:, None]))
         low, high = probability_limits(logit(p), np.where(se > 0, se, np.nan), self.df, level)
-        return {"probability": p, "probability_low": low, "probability_high": high}
+        table: Table = {"probability": p, "probability_low": low, "probability_high": high}
+        starts = np.cumsum([0, *map(len, every)])
+        references = [each.references + start for each, start in zip(every, starts, strict=False)]
+        gradient = np.where(np.isnan(low)[:, None], np.nan, gradient)
+        return table | self._risks(p, gradient, np.concatenate(references), level)
+
+    def _risks(self, p: Array, gradient: Array, references: Array, level: float) -> Table:
+        """By the delta method, which for the ratio is on its log."""
+
+        def reach(slopes: Array) -> Array:
+            contrasts = slopes - slopes[references]
+            se = self.uncertainty.of_contrasts(np.nan_to_num(contrasts))
+            is_known = (se > 0) & ~np.isnan(contrasts).any(axis=1)
+            return critical_t(level, np.array([self.df])) * np.where(is_known, se, np.nan)
+
+        difference, margin = p - p[references], reach(gradient)
+        ratio, factor = p / p[references], np.exp(reach(gradient / p[:, None]))
+        return {
+            "risk_difference": difference,
+            "risk_difference_low": np.maximum(difference - margin, -1),
+            "risk_difference_high": np.minimum(difference + margin, 1),
+            "risk_ratio": ratio,
+            "risk_ratio_low": ratio / factor,
+            "risk_ratio_high": ratio * factor,
+        }
 
     @memo
     def _predictor(self) -> LinearPredictor:
