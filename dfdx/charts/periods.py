@@ -13,6 +13,7 @@ from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.core.table import Chart
 from dfdx.errors import DfdxError
+from dfdx.frames.labels import is_in_sequence
 
 _MEASURES = {"auc": "AUC", "oe_ratio": "Observed over expected events", "brier": "Brier score"}
 _STATUS = "Within chance of the baseline, or not tested", "Differs from it (p < 0.05)"
@@ -55,11 +56,12 @@ def drift(canvas: Canvas) -> Any:
     reference = alt.Chart().mark_rule(strokeDash=[4, 3], color=style.GREY)
     layers = [
         reference.encode(y="mean(mark):Q", **({"color": colour} if canvas.has_models else {})),
-        base.mark_line(strokeWidth=1.3).encode(y=y.title(None), color=colour),
         base.mark_point(filled=True, size=40, opacity=1).encode(
             y=y.title(None), tooltip=tips, **marks
         ),
     ]
+    if is_in_sequence(table.column(canvas.on)):  # or a line would show a trend that is not there
+        layers.insert(1, base.mark_line(strokeWidth=1.3).encode(y=y.title(None), color=colour))
     header = alt.Header(labelFontSize=12, labelLimit=width + 30, title=None)
     facet = alt.Facet("panel:N", sort=style.in_order("panel"), header=header)
     chart: Any = alt.layer(*layers).properties(width=width, height=220 if panels == 1 else 120)

@@ -1,5 +1,6 @@
 """A column's values as plain Python objects, the same for every library and dtype."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -58,3 +59,16 @@ def labels(column: Column) -> list[Any]:
     if column.missing is None:
         return values
     return [None if gap else value for value, gap in zip(values, column.missing, strict=True)]
+
+
+def is_in_sequence(column: Column) -> bool:
+    """Text such as 2026-01 or Q1 sorts as time runs, but Jan, 01/2026 and train do not."""
+    if not column.coded or column.ordered:
+        return True
+    values = [column.levels[code] for code in sorted(column.used_codes())]
+    if len(values) < 2 or not all(isinstance(value, str) for value in values):
+        return True
+    if values != sorted(values):  # the user put them so
+        return True
+    shape, *more = {re.sub(r"\d", "0", value) for value in values}
+    return not more and (len(re.findall("0+", shape)) < 2 or bool(re.match(r"\D*0000", shape)))

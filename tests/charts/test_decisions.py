@@ -29,7 +29,7 @@ BOTH = ["y", ["p", "q"]]
             BOTH,
             {"over": "g", "by": "h", "baseline": "b"},
             None,
-            {"line": 16},
+            {"line": None, "symbol": 48},
             "h = v: AUC",
         ),
         ("vif", ["y ~ x + g"], {"by": "h"}, None, {"symbol": 4}, "Collinearity"),

@@ -148,12 +148,28 @@ def test_refusals_and_doubts():
             data.logdx.drift(*arguments, **options)
     with pytest.raises(dfdx.DfdxError, match="limit of 10,000"):
         book(10_001).logdx.drift("y", "p", over="p")
-    with pytest.warns(dfdx.DfdxWarning, match="Give baseline="):
-        data.logdx.drift("y", "p", over=np.where(data.month > 2, "test", "train"))
     with pytest.warns(dfdx.DfdxWarning, match="No baseline"):
         table = data[(data.h == "u") | (data.month > 0)].logdx.drift("y", "p", by="h", baseline=0)
     assert list(table.change.isna()) == list(table.h == "v")
-    data.logdx.drift("y", "p", over="2026-0" + data.month.astype(str))
+
+
+@pytest.mark.parametrize(
+    "periods", [["train", "test"], ["Jan-2018", "Feb-2018"], ["12/2025", "01/2026"], ["9", "10"]]
+)
+def test_text_that_does_not_sort_as_time_runs_needs_a_baseline(kind, periods):
+    data = simulate(200).assign(month=np.repeat(periods, 100))
+    with pytest.raises(dfdx.DfdxError, match="Give baseline="):
+        run(kind, data, "drift", "y", "p")
+    named = run(kind, data, "drift", "y", "p", baseline=periods[0])
+    listed = data.logdx.drift("y", "p", over=pd.Categorical(data.month, periods))
+    close(sorted(listed.change), sorted(named.change))
+
+
+@pytest.mark.parametrize("periods", [["2025-12", "2026-01"], ["Q1", "Q2"], ["2025Q4", "2026Q1"]])
+def test_the_first_period_is_the_baseline_and_has_not_changed(kind, periods):
+    data = simulate(900).assign(month=np.repeat(periods, 450), w=lambda d: 1 + d.p)
+    table = run(kind, data[::-1], "drift", "y", "p", sampling_weights="w")
+    assert list(table.change == 0) == list(table.month == periods[0])
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats()), min_size=1, max_size=40))

@@ -55,7 +55,8 @@ def drift(
     Args:
         y: The outcome column, or None. Rows whose outcome is not known yet count only for PSI.
         over: The column of periods, by default "month". Each distinct value is one.
-        baseline: A value of `over`, or a list of them. By default each group's first.
+        baseline: A value of `over`, or a list of them. By default each group's first, which
+            for text such as "Jan" or "train" is unclear, and is refused.
         columns: Inputs that also get a PSI.
         ranks_only: Whether p is any number, or an ordered category, that rises with risk.
             `oe_ratio` and `brier` are then left out.
@@ -166,10 +167,12 @@ class _Drift:
         table = {name: np.column_stack([t[name] for t in tables]).ravel() for name in tables[0]}
         period = np.repeat(np.arange(len(periods.tally)), len(tables))
         table["p_value"][periods.is_baseline[period]] = np.nan
+        # A baseline of one period is summed twice, in different orders.
+        is_same = np.isclose(table["value"], table["baseline"], rtol=1e-12, atol=0)
         table |= {
             free: periods.tally.keys.pick(self.over, period),
             "measure": each_period(["psi"] * len(names) + measures),
             "column": each_period([str(name) for name in names + [model] * len(measures)]),
-            "change": table["value"] - table["baseline"],
+            "change": np.where(is_same, 0, table["value"] - table["baseline"]),
         }
         return Result(table, Groups(periods.groups.bounds * len(tables)), periods.keys)

@@ -1,6 +1,5 @@
 """The periods of each group, and which of them are its baseline."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from dfdx.counts.grouped import Grouped
 from dfdx.counts.moments import ScoredRows
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.errors import DfdxError, listing, warn
-from dfdx.frames.labels import as_ticks, labels
+from dfdx.frames.labels import as_ticks, is_in_sequence, labels
 from dfdx.frames.source import Batch
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
@@ -77,7 +76,7 @@ def read_periods(
     counted.review_levels([column])
     if baseline is None:
         is_baseline = grouped.groups.places() == 0
-        _question_order(column)
+        _require_order(column)
     else:
         is_baseline = _among(column, baseline)
         if len(lacking := np.flatnonzero(grouped.groups.sum(is_baseline) == 0)):
@@ -107,14 +106,10 @@ def _among(column: Column, baseline: Any) -> Array:
     return np.array([key in chosen for key in keys])
 
 
-def _question_order(column: Column) -> None:
-    """Text such as 2026-01 or Q1 sorts as time runs, but Jan, 01/2026 and train do not."""
-    if not column.coded or column.ordered or not isinstance(column.levels[0], str):
-        return
-    values = list(dict.fromkeys(map(str, labels(column))))
-    shape, *more = {re.sub(r"\d", "0", value) for value in values}
-    if more or (len(re.findall("0+", shape)) > 1 and not re.match(r"\D*0000", shape)):
-        warn(
-            f"The periods in {column.name!r} are text, and so in the order {listing(values, 4)}, "
-            "with the first as the baseline. Give baseline=, or make them dates."
+def _require_order(column: Column) -> None:
+    if not is_in_sequence(column):
+        raise DfdxError(
+            f"The periods in {column.name!r} are text, which sorts as "
+            f"{listing(dict.fromkeys(labels(column)), 4)}, so it is unclear which is the first. "
+            "Give baseline=, or make them dates or an ordered category."
         )
