@@ -4,6 +4,8 @@ import sys
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from dfdx.counts import summary
+from dfdx.frames import lazy_frame
 from dfdx.kernels import arrays
 
 
@@ -18,4 +20,15 @@ def blocks_of(rows):
                 stack.enter_context(patch.object(module, "BLOCK", max(rows, least)))
         for function in (arrays.blocks, arrays.lanes, arrays.map_blocks, arrays.sum_blocks):
             stack.enter_context(patch.object(function, "__defaults__", (rows,)))
+        yield
+
+
+@contextmanager
+def summarised(batch=500, exact=50, cells=32, refines=True):
+    """Stream a LazyFrame, and pool its scores into so many cells once they are past `exact`."""
+    with (
+        patch.multiple(lazy_frame, KEPT_VALUES=0, BATCH_ROWS=batch),
+        patch.multiple(summary, EXACT_SCORES=exact, FIRST_CELLS=cells),
+        patch.object(summary, "MOST_SPLITS", summary.MOST_SPLITS if refines else 0),
+    ):
         yield

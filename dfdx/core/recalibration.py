@@ -87,7 +87,7 @@ def recalibrate(scores: Scores, spline: bool = True) -> Recalibration:
         placed = spline_knots(scores)
         is_apart = wanted[2] & (placed[1:] > placed[:-1]).all(axis=0)
         knots, wanted[2] = np.where(is_apart, placed, knots), is_apart
-    if groups.height < POOLED_FROM * (len(groups) + 4):
+    if scores.spans is not None or groups.height < POOLED_FROM * (len(groups) + 4):
         odds = log_odds(scores)
         return Recalibration(scores, odds, knots, *_fit(odds, scores, knots, wanted))
     quarters = np.minimum(groups.starts + np.outer([1, 3], groups.sizes) // 4, groups.height - 1)

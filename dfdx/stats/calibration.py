@@ -9,7 +9,7 @@ from dfdx.kernels.arrays import Array, in_threads
 from dfdx.kernels.groups import Groups, Window
 from dfdx.kernels.logit import Binomial, expit, logit
 from dfdx.stats.isotonic import isotonic_steps
-from dfdx.stats.scores import Scores
+from dfdx.stats.scores import Scores, Spans
 
 
 class LogOdds(NamedTuple):
@@ -100,8 +100,20 @@ def inner_scores(scores: Scores, kept: Array | bool = True) -> Scores:
 
 
 def log_odds(scores: Scores) -> LogOdds:
+    if scores.spans is not None:
+        return _at_nodes(scores, scores.spans)
     events = scores.events.astype(float, copy=False)
     return LogOdds(scores.groups, logit(scores.p), events + scores.others, events, scores.p)
+
+
+def _at_nodes(scores: Scores, spans: Spans) -> LogOdds:
+    """Each outcome of each item is shared between its two nodes, unless they are one."""
+    counts, is_apart = np.array([scores.events, scores.others]), spans.sd > 0
+    shares = np.array([counts * is_apart / 2, counts * (1 - is_apart / 2)])
+    item, node, outcome = np.nonzero(shares.transpose(2, 0, 1))
+    low, step, n = spans.low[item], spans.nodes[node, outcome, item], shares[node, outcome, item]
+    eta = np.log((low + step) / (1 - low - step))
+    return LogOdds(scores.groups.among(item), eta, n, n * (outcome == 0), low + step)
 
 
 def pooled_log_odds(scores: Scores, width: Array) -> LogOdds:

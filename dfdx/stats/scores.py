@@ -1,7 +1,7 @@
 """Events and non-events at each distinct probability: what most statistics start from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,20 @@ TIED_LOG_ODDS = 1e-11
 CERTAIN = np.array([[0.0], [1.0]])
 
 
+class Spans(NamedTuple):
+    """Where the subjects lie, in items that each stand for a narrow range of scores."""
+
+    low: Array
+    high: Array
+    mean: Array  # of the events and of the non-events, less `low`
+    sd: Array
+
+    @property
+    def nodes(self) -> Array:
+        """Two scores, less `low`, for each outcome. They have its mean and its variance."""
+        return np.array([self.mean - self.sd, self.mean + self.sd])
+
+
 @dataclass(frozen=True)
 class Scores:
     """`p` rises in each group. Under sampling weights, `events` and `others` are weighted."""
@@ -28,11 +42,22 @@ class Scores:
     subjects: Array  # of each group, as drawn
     squares: Array | None = None  # Σw² of events, and of others
     place: Any = None  # under weights or clusters, the score of each row that was counted
+    spans: Spans | None = None  # if the items are ranges, of which `p` is then the mean
 
     def at(self, items: Array | slice, groups: Groups, subjects: Array) -> "Scores":
         squares = None if self.squares is None else self.squares[:, items]
         counts = self.events[items], self.others[items]
-        return Scores(groups, self.p[items], *counts, subjects, squares)
+        spans = self.spans and Spans(*(part[..., items] for part in self.spans))
+        return Scores(groups, self.p[items], *counts, subjects, squares, spans=spans)
+
+    @property
+    def low(self) -> Array:
+        """The least score of each item."""
+        return self.p if self.spans is None else self.spans.low
+
+    @property
+    def high(self) -> Array:
+        return self.p if self.spans is None else self.spans.high
 
     def only(self, members: Array) -> "Scores":
         groups, items = self.groups.only(members)

@@ -1,0 +1,46 @@
+"""Which cells of scores are too coarse to stand for their subjects, and how finely to split them.
+
+The AUC takes the subjects of a cell as tied, so it is the statistic that asks most of the cells.
+"""
+
+import numpy as np
+
+from dfdx.counts.cells import Cells
+from dfdx.kernels.arrays import Array
+from dfdx.kernels.groups import Groups
+
+AUC_ERROR = 5e-8  # that is estimated for a group; half of what is promised
+SPARE_CELLS = 1 << 19  # shared by the cells that are singled out in one pass
+_HEAVIEST = 1e-3  # share of a group's subjects in one cell
+_FEWEST_PARTS, _MOST_PARTS = 1 << 14, 1 << 18  # of a group
+_FEWEST_MIXED = 2_000
+
+
+def even_parts(chosen: Array) -> Array:
+    return chosen * max(SPARE_CELLS // max(int(chosen.sum()), 1), 4)
+
+
+def parts_needed(cells: Cells, groups: Groups, is_first: bool) -> Array:
+    """For each cell, the number of parts to split it into; under 2 to leave it."""
+    is_wide, masses = cells.low < cells.high, np.array(cells.masses)
+    totals = np.maximum(groups.sum(masses), 1e-300)
+    share = masses.sum(axis=0) / groups.broadcast(totals.sum(axis=0)) * is_wide
+    # Of all pairs of an event and a non-event, those in each cell. How far apart the two outcomes
+    # lie there tells about how many more of its pairs are in order than a tie would have.
+    pairs = (masses / groups.broadcast(totals)).prod(axis=0) * is_wide
+    errors = pairs * np.subtract(*cells.positions()[0])
+    is_coarse = abs(groups.sum(errors)) + 2 * np.sqrt(groups.dot(errors, errors)) > AUC_ERROR
+    is_heavy = (pairs > AUC_ERROR) | (share > _HEAVIEST)
+    reach = np.sqrt(pairs)
+    if is_first:  # where the outcomes hardly overlap, the calibration line hangs on a few cells
+        is_coarse |= groups.sum(reach) ** 2 < _FEWEST_MIXED * groups.sum(pairs)
+    is_coarse |= groups.sum(is_heavy) > 0
+
+    # In k cells, ties move the AUC by about its standard error over k.
+    events = groups.sum(cells.total("events"))
+    drawn = np.maximum([events, groups.sum(cells.total("n")) - events], 1)
+    wanted = np.sqrt((1 / drawn).sum(axis=0) / 12) * 8 / AUC_ERROR
+    wanted = wanted.clip(_FEWEST_PARTS if is_first else _MOST_PARTS / 2, _MOST_PARTS) * is_coarse
+    reach /= groups.broadcast(np.maximum(groups.sum(reach), 1e-300))
+    parts = np.maximum(reach, share) * groups.broadcast(wanted)
+    return np.maximum(np.ceil(parts - 1e-6).astype(np.int64), even_parts(is_heavy))

@@ -1,0 +1,244 @@
+"""The scores of a frame that is not in memory, in a summary of bounded size.
+
+Up to `EXACT_SCORES` distinct scores, each is a cell. Past that, one pass pools those that share
+their leading bits, keeping as many bits as leave `FIRST_CELLS` cells. That number depends only on
+which scores there are, and not on their order. Further passes split the cells that are too coarse.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from dfdx.counts.cells import Cells
+from dfdx.counts.coarseness import even_parts, parts_needed
+from dfdx.counts.grouped import Grouped
+from dfdx.counts.points import sorting
+from dfdx.counts.tally import Tally, merge_tallies, subject_sums, tally_rows
+from dfdx.kernels.arrays import Array, blocks, map_blocks
+from dfdx.kernels.column import Label
+from dfdx.kernels.groups import Groups
+from dfdx.kernels.memo import memo
+from dfdx.kernels.ordinals import ordinals, scores_of
+from dfdx.reading.reader import Reader
+from dfdx.reading.rows import Rows
+from dfdx.stats.scores import Scores, Spans
+
+# A score for each row, or NaN to pass it over. It may run on a worker, so must not hold the frame.
+Scorer: TypeAlias = Callable[[Rows], Array]
+
+EXACT_SCORES = 1_000_000
+FIRST_CELLS = 1 << 17
+MOST_SPLITS = 5
+_POOLED_ROWS = 1 << 21  # at a time
+_SIEVE = (1 << 22) - 1
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    score: Scorer
+    signed: bool
+    has_trials: bool
+
+    def cells(self, rows: Rows, group: Array) -> tuple[Cells, Array]:
+        """A cell for each row that has a score; and all the rows' scores."""
+        p, key = self.score(rows), np.empty(len(rows), np.int64)
+
+        def fill(at: slice) -> bool:
+            key[at] = ordinals(p[at], self.signed)
+            return bool(np.isnan(p[at]).any())
+
+        has_gaps = any(map_blocks(fill, len(p), 1 << 16))
+        cells = Cells(group, key, key, subject_sums(rows, self.has_trials))
+        return cells[np.flatnonzero(~np.isnan(p))] if has_gaps else cells, p
+
+
+def _group_of(keys: Tally, rows: Rows) -> Array:
+    return keys.locate(rows) if len(keys) > 1 else np.broadcast_to(np.int32(0), len(rows))
+
+
+def _search(groups: Groups, high: Array, group: Array, key: Array) -> Array:
+    """The first cell of each group that reaches each ordinal. In their order it is far quicker."""
+    found = np.empty(len(key), np.intp)
+
+    def work(at: slice) -> None:
+        order = sorting(group[at], key[at].astype(float))
+        found[at][order] = groups.search(high, group[at][order], key[at][order])
+
+    map_blocks(work, len(key))
+    return found
+
+
+@dataclass(kw_only=True)
+class _CellTally(Tally):
+    """Its keys are only those of each cell's group."""
+
+    scoring: _Scoring
+    group_keys: Tally
+    groups: Groups
+    high: Array
+
+    def locate(self, rows: Rows) -> Array:
+        """-1 for a row that has no score."""
+        own, p = self.scoring.cells(rows, _group_of(self.group_keys, rows))
+        found = np.full(len(rows), -1)
+        # Past the last cell only if the rows have changed, which the reader then reports.
+        at = _search(self.groups, self.high, own.group, own.low)
+        found[~np.isnan(p)] = np.minimum(at, len(self.high) - 1)
+        return found
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`scores` and `grouped` have the same items, which are the cells."""
+
+    reader: Reader
+    by: Sequence[Label]
+    scoring: _Scoring
+    group_keys: Tally  # of all the groups, with or without scores
+    cells: Cells
+    spare_bits: int  # in the first pass
+    dtype: np.dtype  # of the scores as given
+
+    @memo
+    def _groups(self) -> Groups:
+        return Groups(np.searchsorted(self.cells.group, np.arange(len(self.group_keys) + 1)))
+
+    @property
+    def members(self) -> Array:
+        """The groups that have any score, which are those of `scores` and `grouped`."""
+        return np.flatnonzero(self._groups.sizes)
+
+    @memo
+    def grouped(self) -> Grouped:
+        cells = self.cells
+        tally = _CellTally(
+            self.group_keys.keys.take(self.by, cells.group if self.by else np.arange(len(cells))),
+            {name: cells.total(name) for name in cells.sums},
+            scoring=self.scoring,
+            group_keys=self.group_keys,
+            groups=self._groups,
+            high=cells.high,
+        )
+        return Grouped(tally, self.by, Groups(np.unique(self._groups.bounds)), slice(None))
+
+    @memo
+    def scores(self) -> Scores:
+        cells, grouped, signed = self.cells, self.grouped, self.scoring.signed
+        events, others, squares = grouped.weighted
+        p, spans = scores_of(cells.low, signed), None
+        if (is_wide := cells.low < cells.high).any():
+            high = scores_of(cells.high, signed)
+            mean, sd = np.array(cells.positions()) * np.where(is_wide, high - p, 0)
+            spans = Spans(p, high, mean, sd)
+            p = np.minimum(p + (events * mean[0] + others * mean[1]) / (events + others), high)
+        counts = events, others, grouped.subjects, squares
+        return Scores(grouped.groups, p, *counts, np.arange(len(p)), spans)
+
+    def resolved(self, find: Callable[[Scores], Array]) -> "Summary":
+        """With a single score in each of the cells that `find` picks. It mostly takes one pass."""
+        summary = self
+        while summary.scores.spans is not None:
+            chosen = np.zeros(len(summary.cells), bool)
+            chosen[find(summary.scores)] = True
+            chosen &= summary.cells.low < summary.cells.high
+            if not chosen.any():
+                break
+            summary = summary.split(even_parts(chosen))
+        return summary
+
+    def refined(self) -> "Summary":
+        summary = self
+        for attempt in range(MOST_SPLITS if self.spare_bits else 0):
+            parts = parts_needed(summary.cells, summary._groups, is_first=not attempt)
+            if parts.max() < 2:
+                break
+            summary = summary.split(parts)
+        return summary
+
+    def split(self, parts: Array) -> "Summary":
+        """One pass, which cuts each cell into at most about so many parts."""
+        chosen, scoring, keys = np.flatnonzero(parts > 1), self.scoring, self.group_keys
+        groups, old, spare = self._groups.among(chosen), self.cells[chosen], self.spare_bits
+        low, high, parts = old.low, old.high, parts[chosen]
+        bits = np.where(old.total("n") <= parts, 0, np.frexp((high - low) // parts)[1])
+        sieve = np.zeros(_SIEVE + 1, bool)  # spares most other rows the search
+        sieve[low >> spare & _SIEVE] = True
+
+        def pooled(cells: Cells) -> Cells:
+            at = np.minimum(_search(groups, high, cells.group, cells.low), len(high) - 1)
+            inside = (at < groups.bounds[cells.group + 1]) & (at >= groups.bounds[cells.group])
+            inside &= (low[at] <= cells.low) & (cells.low <= high[at])
+            cells, own = cells[np.flatnonzero(inside)], bits[at[inside]]
+            return cells.pooled(cells.low >> own << own)
+
+        def kernel(rows: Rows) -> Cells:
+            cells = scoring.cells(rows, _group_of(keys, rows))[0]
+            return pooled(cells[np.flatnonzero(sieve.take(cells.low >> spare & _SIEVE))])
+
+        finer = self.reader.fold(kernel, lambda found: pooled(Cells.joined(found)))
+        cells = Cells.joined([self.cells[np.delete(np.arange(len(self.cells)), chosen)], finer])
+        return replace(self, cells=cells[np.lexsort([cells.low, cells.group])])
+
+
+class _Part(NamedTuple):
+    cells: Cells
+    spare_bits: int
+    dtype: np.dtype
+
+
+class _Pooling:
+    """The first pass for one scorer."""
+
+    def __init__(self, scoring: _Scoring) -> None:
+        self.scoring, self.exact, self.most = scoring, EXACT_SCORES, FIRST_CELLS
+        # What some rows need, all need. So to remember it saves work, and changes no result.
+        self.spare_bits = 0
+
+    def count(self, rows: Rows, group: Array) -> _Part:
+        cells, p = self.scoring.cells(rows, group)
+        parts = [self._pooled(cells[at], 0, p.dtype) for at in blocks(len(cells), _POOLED_ROWS)]
+        return self.merge(parts) if len(parts) > 1 else parts[0]
+
+    def merge(self, parts: Sequence[_Part]) -> _Part:
+        cells, spare, dtypes = zip(*parts, strict=True)
+        return self._pooled(Cells.joined(cells), max(spare), np.result_type(*dtypes))
+
+    def _pooled(self, cells: Cells, spare: int, dtype: np.dtype) -> _Part:
+        spare = max(spare, self.spare_bits)
+        cells = cells.pooled(cells.low >> spare if spare else None)
+        if spare or (len(cells) > self.exact and len(np.unique(cells.low)) > self.exact):
+            if (needed := max(cells.spare_bits(self.most), 1)) > spare:
+                cells, spare = cells.pooled(cells.low >> needed), needed
+            self.spare_bits = spare
+        return _Part(cells, spare, dtype)
+
+
+def summarise(
+    reader: Reader, by: Sequence[Label], scorers: Sequence[Scorer], signed: bool = False
+) -> list[Summary]:
+    """One for each scorer. If `signed`, the scores may be any numbers."""
+    has_trials = reader.roles.trials is not None
+    poolings = [_Pooling(_Scoring(score, signed, has_trials)) for score in scorers]
+
+    def kernel(rows: Rows) -> tuple[Tally, list[_Part]]:
+        keys = tally_rows(replace(rows, whole=True), by, {})
+        group = _group_of(keys, rows)
+        return Tally(keys.keys, {}), [pooling.count(rows, group) for pooling in poolings]
+
+    def merge(found: list[tuple[Tally, list[_Part]]]) -> tuple[Tally, list[_Part]]:
+        keys = merge_tallies([own for own, _ in found])
+        places = [keys.match(own.keys) for own, _ in found]
+
+        def renumbered(part: _Part, place: Array) -> _Part:
+            return part._replace(cells=replace(part.cells, group=place[part.cells.group]))
+
+        each = zip(poolings, *(parts for _, parts in found), strict=True)
+        return keys, [pooling.merge([*map(renumbered, own, places)]) for pooling, *own in each]
+
+    keys, parts = reader.fold(kernel, merge)
+    return [
+        Summary(reader, by, pooling.scoring, keys, *part).refined()
+        for pooling, part in zip(poolings, parts, strict=True)
+    ]
