@@ -11,7 +11,7 @@ from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.kernels.arrays import Array
 
-_LETTER = 6.5  # pixels
+_LETTER, _LINE = 6.5, 11  # pixels
 _FEW_VALUES = 12
 
 
@@ -25,7 +25,8 @@ def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], 
         labels = set(fields["label"])
         angle = 0 if _LETTER * sum(map(len, labels)) <= width else -45
         angle = -90 if 20 * len(labels) > width and angle else angle
-        axis = style.axis(labelAngle=angle, labelOverlap=True, tickCount=alt.Undefined)
+        is_crowded = _LINE * len(labels) > width
+        axis = style.axis(labelAngle=angle, labelOverlap=is_crowded, tickCount=alt.Undefined)
         return alt.X("label:N", title=words, sort=style.in_order("label"), axis=axis)
     values, ticks = canvas.table.numbers(on), max(width // 70, 4)
     if column.kind == "time":
@@ -39,9 +40,25 @@ def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], 
             return alt.X("on:T", title=words, scale=scale, axis=style.axis(tickCount=ticks))
         values, words = values * (tick / np.timedelta64(1, "D")), f"{words} (days)"
     fields["on"], distinct = values, np.unique(values[np.isfinite(values)])
-    axis = style.axis(tickCount=ticks)
-    if len(distinct) and (distinct % 1 == 0).all():  # such as months, or years without a comma
-        own = {"values": distinct.tolist()} if len(distinct) <= _FEW_VALUES else {}
-        format_ = "d" if np.abs(distinct).max() < 10_000 or own else alt.Undefined
-        axis = style.axis(tickCount=len(distinct) if own else ticks, format=format_, **own)
-    return style.number(alt.X, "on", words, zero=False, nice=False, padding=14).axis(axis)
+    if len(distinct) > _FEW_VALUES / 2 and (squashed := _of_skewed(distinct, words)):
+        return squashed
+    is_short = np.abs(distinct).max(initial=0) < 10_000  # such as years, which take no comma
+    axis = style.axis(tickCount=ticks, format="~f" if is_short else alt.Undefined)
+    if 0 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():  # such as months
+        axis = style.axis(tickCount=len(distinct), format="d", values=distinct.tolist())
+    padding = max(14, width / 2 / max(len(distinct), 2))
+    return style.number(alt.X, "on", words, zero=False, nice=False, padding=padding).axis(axis)
+
+
+def _of_skewed(values: Array, words: str) -> Any:
+    """None, unless a linear axis would squash most of these rising values against its left end."""
+    if values[0] < 0 or not style.needs_log(values[values > 0]):
+        return None
+    if values[0] > 0:
+        return style.log_number(alt.X, "on", words, values)
+    least, most = 10 ** np.floor(np.log10(values[1:][[0, -1]]))
+    powers = np.geomspace(least, most, round(np.log10(most / least)) + 1)
+    ticks = [0.0, *(float(f"{power:.0e}") for power in powers[:: 1 + len(powers) // 8])]
+    scale = {"type": "symlog", "constant": least, "nice": False, "padding": 14}
+    axis = style.axis(values=ticks, format=",~r", labelOverlap=True, tickCount=alt.Undefined)
+    return style.number(alt.X, "on", f"{words} (compressed scale)", **scale).axis(axis)

@@ -16,7 +16,7 @@ from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
 
 _STATUS = "Inside the band", "Outside the band", "No band: too few clusters"
-_FEW_BINS, _FEW_WHOLE_NUMBERS = 8, 25  # below which each bin's band is a bar
+_MOST_BARS = 60  # with more bins, their bands are joined into one area
 _POINT: dict[str, Any] = {"filled": True, "size": 45, "opacity": 0.9}
 _GAP = 42  # pixels from the frame to the bin of missing values
 _WIDTH, _SQUARE, _WIDEST, _LEVEL = 460, 340, 1320, 12  # pixels
@@ -48,7 +48,7 @@ def binned(canvas: Canvas, kind: str) -> Any:
     scale, ends = _residual_scale(fields) if residual else _rate_scale(fields, notes)
     fields |= {name: fields[name].clip(*ends) for name in ("band_low", "band_high")}
 
-    levels = len(np.unique(canvas.rank(on))) if is_level else len(np.unique(place))
+    levels = len(np.unique(canvas.rank(on))) if is_level else 0
     is_square, is_wide = on is None and not residual, is_level and _LEVEL * levels > _WIDTH
     width = _SQUARE if is_square else min(_LEVEL * levels, _WIDEST) if is_wide else _WIDTH
     shown = width if is_wide or canvas.groups < 2 else 260
@@ -71,10 +71,9 @@ def binned(canvas: Canvas, kind: str) -> Any:
     if "lacks" in fields:
         base = base.transform_filter("!datum.lacks")
     shade = canvas.colour() if canvas.has_models else alt.value(style.BAND)
-    few = is_level or len(table) < _FEW_BINS * (canvas.series.max(initial=0) + 1)
-    if on is not None and table.kind(on) == "number" and levels < _FEW_WHOLE_NUMBERS:
-        few = few or not (place % 1 > 0).any()
-    opacity, bar = 0.2 if canvas.has_models else 0.4, min(12, 0.7 * shown / max(levels, 1))
+    bins = levels if is_level else int(np.bincount(canvas.series).max(initial=1))
+    few = is_level or bins <= _MOST_BARS
+    opacity, bar = 0.2 if canvas.has_models else 0.4, min(12, 0.7 * shown / max(bins, 1))
     band = (
         base.mark_rule(strokeWidth=bar, opacity=opacity) if few else base.mark_area(opacity=opacity)
     )
@@ -98,7 +97,9 @@ def binned(canvas: Canvas, kind: str) -> Any:
     tips = style.tooltips({"label": on} if on is not None else {})
     tips += style.number_tooltips("n", "observed", "expected", "expected_rate", "residual", "z")
     marks |= {"y": y(height), "tooltip": tips}
-    layers.append(base.mark_point(**_POINT).encode(**marks))
+    on_top = base.transform_filter(f"datum.status == '{_STATUS[1]}'")
+    below = base.transform_filter(f"datum.status != '{_STATUS[1]}'")
+    layers += [each.mark_point(**_POINT).encode(**marks) for each in (below, on_top)]
     if "lacks" in fields:  # beyond the frame, where no value of the axis can be read into it
         apart = alt.Chart().transform_filter("datum.lacks").encode(x=alt.value("width"))
         label = apart.transform_aggregate(rows="count()").encode(y=alt.value(0))

@@ -15,6 +15,7 @@ from dfdx.kernels.arrays import Array
 from dfdx.kernels.numbering import members
 
 _BARS, _BAR_PIXELS, _MIDLINE = 50, 22, -28
+_FEW_SCORES = 8  # too few for a line alone to show where they lie
 
 
 def roc(canvas: Canvas) -> Any:
@@ -136,7 +137,9 @@ def _smooth(canvas: Canvas) -> Any:
         _band(canvas).transform_filter("datum.upper % 1 > 0").encode(**limits),
         style.rule(x=ends[0], y=ends[0], x2=ends[1], y2=ends[1]),
         inner.mark_line(strokeWidth=2, clip=True).encode(x=x, y=y, color=colour),
-        inner.mark_point(opacity=0, clip=True).encode(x=x, y=y, tooltip=tips),
+        inner.mark_point(filled=True, opacity=int(len(rows) < _FEW_SCORES), clip=True).encode(
+            x=x, y=y, color=colour, tooltip=tips
+        ),
         certain.mark_rule(strokeWidth=2, clip=True).encode(color=colour, **limits),
         certain.mark_point(filled=True, opacity=1).encode(x=x, y=y, color=colour, tooltip=tips),
         *_spread_layers(canvas, at(alt.X, "from")),

@@ -13,7 +13,7 @@ def test_a_one_sided_band_reaches_past_every_point(plot):
     rows = records(chart)
     assert (rows.band_low <= rows["residual" if plot == "residual" else "observed_rate"]).all()
     texts, marks = drawn(chart)
-    assert marks["area"] == 1
+    assert marks["rule"] > len(table)
     assert "The test is one-sided: only too many events count." in texts
 
 
@@ -49,3 +49,21 @@ def test_a_band_that_is_withheld_is_not_claimed(verb, options):
     assert not [text for text in drawn(chart)[0] if "Shaded" in text]
     if verb == "binned":
         assert set(records(chart).status) == {"No band: too few clusters"}
+
+
+@pytest.mark.parametrize(("bins", "areas"), [(30, 0), (100, 1)])
+def test_each_bin_has_its_own_band_unless_they_are_many(bins, areas):
+    marks = drawn(simulate(3000).logdx.binned("y", "p", bins=bins).logdx.plot())[1]
+    assert marks.get("area", 0) == areas
+
+
+@pytest.mark.parametrize(("least", "scale"), [(1, "log"), (0, "compressed")])
+def test_a_skewed_column_is_spread_out(least, scale):
+    data = simulate(3000).assign(votes=lambda d: np.floor(np.exp(3 * d.x)) + least)
+    texts = drawn(data.logdx.binned("y", "p", on="votes", bins=20).logdx.plot())[0]
+    assert f"votes ({scale} scale)" in texts
+
+
+def test_slanted_labels_are_all_shown():
+    data = simulate(900).assign(play=lambda d: [f"In play, kind {i % 14}" for i in d.index])
+    assert set(data.play) <= set(drawn(data.logdx.binned("y", "p", on="play").logdx.plot())[0])
