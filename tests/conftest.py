@@ -1,6 +1,9 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.clusters import Dask, Spark
 from tests.helpers import KINDS
 
 settings.register_profile(
@@ -18,3 +21,9 @@ settings.load_profile("seeded")
 @pytest.fixture(params=KINDS, scope="session")
 def kind(request):
     return request.param
+
+
+@pytest.fixture(scope="module", params=[Dask, Spark], ids=["distributed-Dask", "distributed-Spark"])
+def cluster(request):
+    with ExitStack() as stack:
+        yield request.param(stack)

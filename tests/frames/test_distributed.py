@@ -1,13 +1,9 @@
-"""Dask and Spark, really running, on this machine's loopback address only."""
+"""Dask and Spark give the results that pandas does."""
 
-import os
-import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
-from itertools import pairwise
+from functools import partial
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -20,76 +16,6 @@ def sample(rows=600):
     """Sorted, so that each partition has only some levels."""
     data = simulate(rows).sort_values(["g", "h"], ignore_index=True)
     return data.assign(h=data.h.where(data.k > 0), x=data.x.where(data.index % 50 > 0))
-
-
-class Dask:
-    def __init__(self, stack):
-        self.dataframe = pytest.importorskip("dask.dataframe")
-        distributed = pytest.importorskip("distributed")
-        cluster = distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        )
-        stack.enter_context(distributed.Client(stack.enter_context(cluster)))
-
-    def spread(self, data):
-        ends = np.array([0, 0, 0.3, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]) * len(data)
-        parts = [data[int(a) : int(b)] for a, b in pairwise(ends)]
-        return self.dataframe.from_map(lambda part: part, parts, meta=data[:0])
-
-    def gather(self, frame):
-        return frame.compute()
-
-    def with_intervals(self, frame):
-        return frame.assign(span=frame.k.map_partitions(pd.cut, [-1, 2, 4]))
-
-    def unseeded(self, frame):
-        def shuffle(part):
-            return part.assign(k=np.random.default_rng().permutation(part.k.tolist()))
-
-        return frame.map_partitions(shuffle)
-
-
-class Spark:
-    def __init__(self, stack):
-        sql = pytest.importorskip("pyspark.sql")
-        if not shutil.which("java"):
-            pytest.skip("Spark needs Java")
-        os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-        settings = {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1"}
-        settings |= {"ui.enabled": "false", "ui.showConsoleProgress": "false"}
-        settings |= {
-            "sql.execution.arrow.maxRecordsPerBatch": "5000",
-            "sql.shuffle.partitions": "2",
-        }
-        builder = sql.SparkSession.builder.master("local[2]")
-        self.session = builder.config(
-            map={f"spark.{k}": v for k, v in settings.items()}
-        ).getOrCreate()
-        stack.callback(self.session.stop)
-
-    def spread(self, data):
-        import pyarrow
-
-        frame = self.session.createDataFrame(pyarrow.Table.from_pandas(data, preserve_index=False))
-        return frame.repartition(4, "g")  # three levels, so at least one partition is empty
-
-    def gather(self, frame):
-        return frame.toArrow().to_pandas()
-
-    def with_intervals(self, frame):
-        return frame.selectExpr("*", "make_interval(0, k) as span")
-
-    def unseeded(self, frame):
-        from pyspark.sql.functions import udf
-
-        draw = udf(lambda: int(np.random.default_rng().integers(5)), "long", useArrow=False)
-        return frame.withColumn("k", draw.asNondeterministic()())
-
-
-@pytest.fixture(scope="module", params=[Dask, Spark])
-def cluster(request):
-    with ExitStack() as stack:
-        yield request.param(stack)
 
 
 @pytest.mark.parametrize(("verb", "arguments", "options"), CALLS)
@@ -228,3 +154,12 @@ def test_computed_columns_and_a_fitted_model(cluster):
 def test_a_frame_that_gives_other_rows_each_time_is_not_augmented(cluster):
     with pytest.raises(dfdx.DfdxError, match="different rows"):
         dfdx.augment(cluster.unseeded(cluster.spread(simulate(300))), "y ~ k")
+
+
+def test_a_task_that_fails_once_and_is_retried_changes_nothing(cluster, tmp_path):
+    data = simulate(24_000)
+    frame = cluster.failing_once(cluster.spread(data), tmp_path)
+    for call in (partial(dfdx.metrics, y="y", p="p"), partial(dfdx.coefficients, formula="y ~ x")):
+        same_table(call(frame, by="h"), call(data, by="h"))
+        (mark,) = tmp_path.iterdir()
+        mark.unlink()
