@@ -10,6 +10,7 @@ from dfdx.charts import style
 from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.core.table import Chart
+from dfdx.errors import DfdxError
 from dfdx.kernels.arrays import Array
 
 _RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
@@ -126,8 +127,48 @@ def precision_recall(canvas: Canvas) -> Any:
     return canvas.finish(canvas.compose(layers, 320, 320), canvas.data(rows, fields), title)
 
 
+def cost(canvas: Canvas) -> Any:
+    if "cost" not in canvas.table.names:
+        raise DfdxError("To draw the cost, give thresholds costs=, such as {'fp': 1, 'fn': 9}.")
+    fields: dict[str, Any] = canvas.numbers("threshold", "cost", "sensitivity", "ppv")
+    tips, threshold, costs = style.number_tooltips(*fields), fields["threshold"], fields["cost"]
+    known = np.flatnonzero(np.isfinite(threshold + costs))
+    known = known[np.argsort(costs[known], kind="stable")]
+    cheapest = known[np.unique(canvas.series[known], return_index=True)[1]]
+    rows = np.union1d(_rows(canvas, threshold, costs), cheapest)
+    fields["cheapest"] = [f"{threshold[row]:.4g}" if row in cheapest else None for row in rows]
+    y = style.number(alt.Y, "cost", "Mean cost of a subject", zero=False, padding=10)
+    base = alt.Chart().encode(x=_across(threshold[rows], "Threshold"), y=y, color=canvas.colour())
+    lowest = base.transform_filter("datum.cheapest")
+    layers = [
+        _line(canvas, base).encode(tooltip=tips),
+        lowest.mark_rule(strokeDash=[2, 2]).encode(y2=alt.value(0)),
+        lowest.mark_point(size=70, fill="white", opacity=1),
+        lowest.mark_text(dy=-8, fontSize=11).encode(y=alt.value(0), text="cheapest:N"),
+    ]
+    title = style.title("Cost at each threshold", "The ring marks the cheapest on these subjects.")
+    return canvas.finish(canvas.compose(layers), canvas.data(rows, fields), title)
+
+
+def gains(canvas: Canvas) -> Any:
+    """The cumulative accuracy profile of credit scoring."""
+    fields = canvas.numbers("threshold", "sensitivity", "ppv")
+    tp, fp, fn, tn = canvas.numbers("tp", "fp", "fn", "tn").values()
+    fields["alert_rate"] = (tp + fp) / (tp + fp + fn + tn)
+    rows = _rows(canvas, fields["alert_rate"], fields["sensitivity"])
+    curve = _line(canvas, alt.Chart()).encode(
+        x=style.number(alt.X, "alert_rate", "Share of subjects, riskiest first", domain=[0, 1]),
+        y=style.number(alt.Y, "sensitivity", "Share of events among them", domain=[0, 1]),
+        color=canvas.colour(),
+        tooltip=style.number_tooltips(*fields),
+    )
+    chart = canvas.compose([style.diagonal(1), curve], 320, 320)
+    title = style.title("Cumulative gains", "Dashed: a model that ranks by chance.")
+    return canvas.finish(chart, canvas.data(rows, fields), title)
+
+
 CHART = Chart(
     "threshold tp fp fn tn sensitivity specificity ppv npv net_benefit net_benefit_all",
-    {"decision": decision, "rates": rates, "precision_recall": precision_recall},
+    {draw.__name__: draw for draw in (decision, rates, precision_recall, gains, cost)},
     colours_models=True,
 )

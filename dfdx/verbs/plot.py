@@ -25,9 +25,9 @@ def plot(
 
     Args:
         frame: The table that a verb returned, filtered or not. That of `check` has no chart.
-        kind: For `thresholds`, "decision" (the default), "rates" or "precision_recall".
-            For `binned`, "residual" (the default) or "calibration". For `patterns` and
-            `augment`, "panels" (the default, which has the next four), "delta_chisq",
+        kind: For `thresholds`, "decision" (the default), "rates", "precision_recall", "gains" or
+            "cost". For `binned`, "residual" (the default) or "calibration". For `patterns`
+            and `augment`, "panels" (the default, which has the next four), "delta_chisq",
             "delta_deviance", "delta_beta", "leverage" or "bubble". For `effects`, "odds_ratio"
             (the default) or "probability".
         x: For `patterns` and `augment`, what to plot against.
