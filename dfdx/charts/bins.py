@@ -125,7 +125,8 @@ def _finite(fields: dict[str, Any], names: str) -> Array:
 
 def _rate_scale(fields: dict[str, Any], notes: list[str]) -> Scale:
     values = _finite(fields, "observed_rate expected_rate band_high")
-    if not style.needs_log(fields["expected_rate"]):
+    # The band of one small grade can squash the others as much as its rate can.
+    if not style.needs_log(np.append(fields["expected_rate"], values.max(initial=0))):
         ends = 0.0, min(1.04 * float(values.max(initial=0)), 1) or 1.0
         return partial(style.number, domain=ends, nice=False, padding=0), ends
     if (fields["observed_rate"] == 0).any():

@@ -36,9 +36,31 @@ def roc(canvas: Canvas) -> Any:
             tooltip=style.number_tooltips("threshold", "fpr", "tpr"),
         )
     )
-    chart = _square(canvas, [style.diagonal(1), curve])
+    corner = _side(canvas) - 8
+    area = alt.Chart().transform_filter("datum.area").mark_text(align="right", baseline="bottom")
+    area = area.encode(
+        x=alt.value(corner),
+        y=alt.value({"expr": f"{corner} - 15 * datum.line"}),
+        text="area:N",
+        color=canvas.colour(),
+    )
+    chart = _square(canvas, [style.diagonal(1), curve, area])
     title = style.title("ROC curve", "Dashed: a model that ranks by chance.")
-    return canvas.finish(chart, canvas.data(rows, fields), title)
+    return canvas.finish(chart, canvas.data(rows, fields | _areas(canvas, rows, fpr, tpr)), title)
+
+
+def _areas(canvas: Canvas, rows: Array, fpr: Array, tpr: Array) -> dict[str, Any]:
+    """The AUC of each curve that runs from corner to corner, beside one of its `rows`."""
+    words: list[str | None] = [None] * len(rows)
+    line, lines = np.zeros(len(fpr), int), np.zeros(canvas.groups, int)
+    for place in np.sort(np.unique(canvas.series[rows], return_index=True)[1])[::-1]:
+        own = np.flatnonzero(canvas.series == canvas.series[rows[place]])
+        own = own[np.argsort(fpr[own] + tpr[own], kind="stable")]
+        if (fpr[own] + tpr[own])[[0, -1]].tolist() == [0, 2]:
+            words[place] = f"AUC {np.trapezoid(tpr[own], fpr[own]):.3f}"
+            line[rows[place]] = lines[group := canvas.group[own[0]]]
+            lines[group] += 1
+    return {"area": words, "line": line}
 
 
 def _square(canvas: Canvas, layers: Sequence[Any]) -> Any:

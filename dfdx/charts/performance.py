@@ -24,6 +24,7 @@ _MEASURES = {
     "calibration_slope": ("Calibration slope", 1),
 }
 _MOST_LINES = 60
+_PANEL = 170  # pixels
 _IDEAL = "Dashed: a calibrated model."
 
 
@@ -51,7 +52,7 @@ def metrics(canvas: Canvas) -> Any:
     title = style.title("Performance", " ".join(["With confidence intervals.", *notes]), cut)
     if over_time:
         return canvas.finish(_over_time(dates[0], len(canvas.keys) > 1), data, title)
-    return canvas.finish(_forest(canvas, [], 4), data, title)
+    return canvas.finish(_forest(canvas, []), data, title)
 
 
 def validate(canvas: Canvas) -> Any:
@@ -64,7 +65,7 @@ def validate(canvas: Canvas) -> Any:
     apparent = alt.Chart().mark_point(size=55, strokeWidth=1.5, opacity=1, fill="white")
     notes = "Squares: corrected, with confidence intervals. Circles: apparent.", _IDEAL
     title = style.title("Performance corrected for optimism", " ".join(notes), cut)
-    return canvas.finish(_forest(canvas, [(apparent, "apparent")], 3), data, title)
+    return canvas.finish(_forest(canvas, [(apparent, "apparent")]), data, title)
 
 
 def _instant(day: object) -> float | None:
@@ -96,8 +97,26 @@ def _records(
         "ideal": [None if np.isnan(v := _MEASURES[name][1]) else v for name in measures],
         "line": _labels(canvas, canvas.by or canvas.keys, rows),
         "line_order": rows.tolist(),
+        "figures": _figures(measures, *(fields[name][rows] for name in ("value", "low", "high"))),
     }
     return canvas.data(rows, {**fields, **more})
+
+
+def _figures(measures: Sequence[str], value: Array, low: Array, high: Array) -> list[str]:
+    """Each measure has the decimals that its usual interval calls for."""
+    decimals = {}
+    for name in set(measures):
+        widths = (high - low)[np.equal(measures, name) & (high > low)]
+        usual = np.median(widths) if len(widths) else 0.05
+        decimals[name] = int(np.clip(1 - np.floor(np.log10(usual)), 2, 6))
+
+    def words(name: str, *numbers: float) -> str:
+        middle, *ends = (f"{x:z,.{decimals[name]}f}".replace("-", "−") for x in numbers)
+        if not np.isfinite(numbers).all():
+            return middle if np.isfinite(numbers[0]) else ""
+        return f"{middle} ({ends[0]} to {ends[1]})"
+
+    return [words(*row) for row in zip(measures, value, low, high, strict=True)]
 
 
 def _ideal() -> Any:
@@ -105,24 +124,25 @@ def _ideal() -> Any:
     return line.mark_rule(color=style.GREY, strokeDash=[4, 3])
 
 
-def _panels(layers: Sequence[Any], columns: int, free: str, **size: Any) -> Any:
+def _panels(layers: Sequence[Any], free: str, **size: Any) -> Any:
     header = alt.Header(labelFontSize=12, title=None, labelPadding=4)
     facet = alt.Facet("measure:N", sort=style.in_order("measure"), header=header)
     chart: Any = alt.layer(*layers).properties(**size)
-    chart = chart.facet(facet, data={"values": []}, columns=columns)
+    chart = chart.facet(facet, data={"values": []}, columns=2)
     chart.data = alt.Undefined
     return chart.resolve_scale(**{free: "independent"})
 
 
 def _along(channel: Any, field: str) -> Any:
-    scale, axis = alt.Scale(zero=False, padding=8), style.axis(tickCount=4)
+    scale = alt.Scale(zero=False, padding=8)
+    axis = style.axis(tickCount=4, labelFlush=False, labelOverlap=True, labelSeparation=8)
     return channel(field, type="quantitative", title=None, scale=scale, axis=axis)
 
 
-def _forest(canvas: Canvas, more: Sequence[tuple[Any, str]], columns: int) -> Any:
+def _forest(canvas: Canvas, more: Sequence[tuple[Any, str]]) -> Any:
     """`more` are further marks, each with the field that places it."""
     name = style.plain(canvas.by[0]) if len(canvas.by) == 1 else None
-    axis = style.axis(labelLimit=260, grid=True, tickCount=alt.Undefined, ticks=False)
+    axis = style.axis(labelLimit=260, grid=True, tickCount=alt.Undefined, ticks=False, domain=False)
     place: dict[str, Any] = {
         "y": alt.Y("line:N", title=name, sort=style.in_order("line"), axis=axis),
         "color": canvas.colour() if canvas.by else alt.value(style.BLUE),
@@ -138,8 +158,11 @@ def _forest(canvas: Canvas, more: Sequence[tuple[Any, str]], columns: int) -> An
         points.encode(
             x=_along(alt.X, "value"), tooltip=style.number_tooltips("value", "low", "high")
         ),
+        base.mark_text(align="left", fontSize=11).encode(
+            x=alt.value(_PANEL + 8), text="figures:N", color=alt.value("black")
+        ),
     ]
-    return _panels(layers, columns, "x", width=160, height=alt.Step(13 if len(place) > 2 else 24))
+    return _panels(layers, "x", width=_PANEL, height=alt.Step(14 if len(place) > 2 else 24))
 
 
 def _over_time(name: object, has_series: bool) -> Any:
@@ -155,7 +178,7 @@ def _over_time(name: object, has_series: bool) -> Any:
         base.mark_line(strokeWidth=1.5).encode(y=_along(alt.Y, "value")),
         base.mark_point(filled=True, size=14).encode(y=_along(alt.Y, "value"), tooltip=tips),
     ]
-    return _panels(layers, 2, "y", width=330, height=150)
+    return _panels(layers, "y", width=330, height=150)
 
 
 METRICS = Chart("auc auc_low auc_high", {"metrics": metrics}, colours_models=True, facets=False)

@@ -11,6 +11,19 @@ from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.core.table import Chart
 
+TEST_NAMES = {
+    "pearson": "Pearson",
+    "deviance": "deviance",
+    "hosmer_lemeshow": "Hosmer-Lemeshow",
+    "hosmer_lemeshow_large": "large-sample Hosmer-Lemeshow",
+    "osius_rojek": "Osius-Rojek",
+    "stukel": "Stukel",
+    "sum_of_squares": "sum-of-squares",
+    "link": "link",
+    "spiegelhalter": "Spiegelhalter",
+    "recalibration": "recalibration",
+    "cumulative": "cumulative-residual",
+}
 _SMALLEST_P = 1e-4
 _MOST_TERMS = 60
 _POINT: dict[str, Any] = {"filled": True, "size": 60, "opacity": 1}
@@ -23,7 +36,8 @@ def gof(canvas: Canvas) -> Any:
     )
     tips, states = style.number_tooltips(*fields), ("Not rejected", "Rejected at 5%")
     fields["status"] = [states[flag] for flag in (fields["p_value"] < 0.05).tolist()]
-    fields |= {"line": canvas.words("test", rows), "line_order": rows.tolist()}
+    names = [TEST_NAMES.get(test, test) for test in canvas.words("test", rows)]
+    fields |= {"line": [name[:1].upper() + name[1:] for name in names], "line_order": rows.tolist()}
     x = style.log_number(alt.X, "p_value", "p-value", np.array([_SMALLEST_P, 1]), margin=1)
     marks = style.status(*states) | ({"color": canvas.colour()} if canvas.has_models else {})
     base = alt.Chart().encode(y=style.lines("line"))

@@ -7,19 +7,8 @@ from typing import Any
 
 import numpy as np
 
-TEST_NAMES = {
-    "pearson": "Pearson",
-    "deviance": "deviance",
-    "hosmer_lemeshow": "Hosmer-Lemeshow",
-    "hosmer_lemeshow_large": "large-sample Hosmer-Lemeshow",
-    "osius_rojek": "Osius-Rojek",
-    "stukel": "Stukel",
-    "sum_of_squares": "sum-of-squares",
-    "link": "link",
-    "spiegelhalter": "Spiegelhalter",
-    "recalibration": "recalibration",
-    "cumulative": "cumulative-residual",
-}
+from dfdx.charts.summaries import TEST_NAMES as TEST_NAMES
+
 NONE = "–"
 
 

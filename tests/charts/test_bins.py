@@ -67,3 +67,11 @@ def test_a_skewed_column_is_spread_out(least, scale):
 def test_slanted_labels_are_all_shown():
     data = simulate(900).assign(play=lambda d: [f"In play, kind {i % 14}" for i in d.index])
     assert set(data.play) <= set(drawn(data.logdx.binned("y", "p", on="play").logdx.plot())[0])
+
+
+def test_the_band_of_a_tiny_grade_does_not_squash_the_others():
+    grades = pd.DataFrame({"grade": list("ABCDE"), "p": [0.01, 0.02, 0.03, 0.05, 0.14]})
+    for last, is_log in ((3, True), (3000, False)):
+        data = grades.assign(loans=[3000] * 4 + [last], y=lambda d: (d.p * d.loans).round())
+        chart = data.logdx.binned("y", "p", on="grade", trials="loans").logdx.plot("calibration")
+        assert ("(log scale)" in chart.to_json()) == is_log

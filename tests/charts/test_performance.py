@@ -31,3 +31,10 @@ def test_the_smooth_curve_is_square_and_shows_the_spread_of_risk():
         counts = np.histogram(data.p[data.y == 0], [0, *bars["to"]])[0]
         heights = bars.down - bars.down.min()
         close(heights[1:] / heights[1:].max(), counts[1:] / counts[1:].max(), 0.05)
+
+
+def test_a_forest_states_its_figures():
+    table = pd.DataFrame({"g": ["a", "b", "c"], "auc": [0.75, 0.5, np.nan]})
+    table = table.assign(auc_low=[0.7312, np.nan, np.nan], auc_high=[0.7688, np.nan, np.nan])
+    figures = [row["figures"] for row in table.logdx.plot().data.values]
+    assert figures == ["0.750 (0.731 to 0.769)", "0.500", ""]
