@@ -23,7 +23,7 @@ def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], 
     if is_level:
         fields["label_order"] = canvas.rank(on)
         labels = set(fields["label"])
-        angle = 0 if _LETTER * sum(map(len, labels)) <= width else -45
+        angle = 0 if _LETTER * sum(len(label) + 1 for label in labels) <= width else -45
         angle = -90 if 20 * len(labels) > width and angle else angle
         is_crowded = _LINE * len(labels) > width
         axis = style.axis(labelAngle=angle, labelOverlap=is_crowded, tickCount=alt.Undefined)

@@ -75,3 +75,8 @@ def test_the_band_of_a_tiny_grade_does_not_squash_the_others():
         data = grades.assign(loans=[3000] * 4 + [last], y=lambda d: (d.p * d.loans).round())
         chart = data.logdx.binned("y", "p", on="grade", trials="loans").logdx.plot("calibration")
         assert ("(log scale)" in chart.to_json()) == is_log
+
+
+def test_short_labels_that_would_touch_are_turned():
+    data = simulate(900).assign(grade=lambda d: [f"{'ABCDEFG'[i % 7]}{i % 5}" for i in d.index])
+    assert '"labelAngle": -90' in data.logdx.binned("y", "p", on="grade").logdx.plot().to_json()
