@@ -203,7 +203,8 @@ class _AsProbabilities(Scorer):
 
 
 scorer_of.register(Model, _AsProbabilities)
-model_name.register(Model, lambda model: model.formula)
+# Named as by `predict`, so that advice such as logit(dx_fitted) works on its result.
+model_name.register(Model, lambda _: "dx_fitted")
 
 
 @strict

@@ -49,9 +49,9 @@ def test_a_model_stands_for_its_predictions(kind, tmp_path):
     simple, grouped = old.logdx.fit("y ~ x"), old.logdx.fit("y ~ rcs(x, 3) + g", by="h")
     grouped.save(tmp_path / "model.json")
     models = [simple, dfdx.load(tmp_path / "model.json")]
-    scored = new.assign(**{model.formula: model.predict(new).dx_fitted for model in models})
+    scored = simple.predict(new).assign(dx_fitted_2=grouped.predict(new).dx_fitted)
     for verb in (dfdx.metrics, dfdx.compare):
-        expected = verb(scored, "y", [model.formula for model in models])
+        expected = verb(scored, "y", ["dx_fitted", "dx_fitted_2"])
         same_table(read(verb(make(kind, new), "y", models)), expected)
 
 
