@@ -104,3 +104,9 @@ def test_p_values_are_withheld_with_a_reason(kind):
 
 def test_stukel_has_one_df_when_all_risks_are_low(kind):
     assert by_test(kind, simulate(900, intercept=-3.5), "y ~ x").df["stukel"] == 1
+
+
+def test_a_saturated_model_has_no_test():
+    table = simulate(1500).logdx.gof("y ~ g * h")
+    assert table.p_value.isna().all()
+    assert table.note.str.contains("nothing for this test").all()

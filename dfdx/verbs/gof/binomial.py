@@ -39,10 +39,10 @@ def of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
     found = pattern_tests(
         groups, counts.n, counts.events, eta, leverage, fits.active_rank, residualise
     )
-    tests = hosmer_lemeshow(scores, bins, fitted=True) | found
     link = _link(groups, Counts(counts.n, counts.events, eta), scores, fits.is_separated)
-    tests["link"] = link.void(tests["pearson"].df < 1, NOTHING_LEFT)
-    return tests
+    others = hosmer_lemeshow(scores, bins, fitted=True) | {"link": link}
+    is_saturated = found["pearson"].df < 1
+    return found | {name: test.void(is_saturated, NOTHING_LEFT) for name, test in others.items()}
 
 
 def _link(groups: Groups, counts: Counts, scores: Scores, is_separated: Array) -> Test:
