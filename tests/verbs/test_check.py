@@ -63,3 +63,18 @@ def test_advice_on_missing_rows_fits_the_column():
     advice = data.logdx.check("y ~ x", cluster="id").set_index("term").detail.str.lower()
     assert list(advice[advice.str.contains("impute|drop|lacks")].index) == ["x"]
     assert "why it is missing" in advice["y"]
+
+
+@pytest.mark.parametrize(
+    ("terms", "advice"),
+    [
+        ("rcs(x, 4) + h + x:h", "Keep x:h"),
+        ("x + rcs(x, 4)", "Keep rcs(x, 4)"),
+        ("rcs(x, 4) + x", "Drop x,"),
+        ("g * h", "Merge levels"),
+    ],
+)
+def test_only_a_term_that_adds_nothing_is_to_be_dropped(terms, advice):
+    data = simulate(900).query("g != 'c' or h != 'v'")
+    (detail,) = data.logdx.check(f"y ~ {terms}").query("problem == 'aliased'").detail
+    assert advice in detail

@@ -118,11 +118,15 @@ def _aliased(assessment: Assessment) -> Found:
             vector = null_vectors(fit.full, dropped[[place]])
             others = [names[i] for i in np.flatnonzero(vector).tolist() if i != column]
             cause = f"is a combination of {listing(others)}" if others else "is zero in every row"
-            advice = "so it has no estimate. Drop one term, or merge levels."
-            yield (
-                group,
-                Problem("aliased", names[column], np.nan, f"{names[column]} {cause}, {advice}"),
-            )
+            term = fit.design.terms[column]
+            if term not in (fit.design.terms[kept] for kept in fit.full.kept):
+                advice = f"Drop {term}, which adds nothing."
+            elif others:
+                advice = f"The fit is the same without it. Keep {term} for its other columns."
+            else:
+                advice = "Merge levels, or the model cannot predict where it is not zero."
+            detail = f"{names[column]} {cause}, so it has no estimate. {advice}"
+            yield group, Problem("aliased", names[column], np.nan, detail)
     for cohort, _, number in cohorts_of(assessment):
         for name, factor in cohort.factors.items():
             if isinstance(factor, Categorical) and len(factor.levels) == 1:
