@@ -162,8 +162,10 @@ class Evaluator:
             return self._call(function, node, self.value, column or self.value(node.args[0]))
         if function in (functions.cut, pd.cut):
             edges = [*node.args[1:], *(k.value for k in node.keywords if k.arg in _EDGES)]
-            if not edges or np.ndim(self.value(edges[0])):  # or else the range is divided
+            if not edges or np.ndim(self.value(edges[0])):
                 return self._call(function, node, self.value)
+            if _kind(x := self.value(node.args[0])) in ("i", "u", "f"):
+                return self._divided(node, function, as_floats(x))
         if isinstance(function, np.ufunc) and function.signature is None:
             is_logical = function.__name__.startswith(("bitwise", "invert", "equal", "not_equal"))
             return self._call(function, node, self._operand if is_logical else self._number)
@@ -205,9 +207,20 @@ class Evaluator:
             columns[number] = _end_to_end(own) if is_complete else _end_to_end(own) + 0 * x
         return columns
 
-    def _unknown(self, node: ast.expr) -> Any:
+    def _require_one_group(self) -> None:
         if self.subjects and len(self.subjects.bounds) > 2:
             raise ValueError("it must see one group at a time")
+
+    def _divided(self, node: ast.Call, cut: Any, x: Array) -> Any:
+        """`cut(x, 4)` divides the range that was fitted. New values beyond it join the ends."""
+        self._require_one_group()
+        if self.subjects:
+            self.states[self._key(node)] = [{"range": [float(np.nanmin(x)), float(np.nanmax(x))]}]
+        ends = self.states[self._key(node)][0]["range"]
+        return self._call(cut, node, self.value, np.append(x.clip(*ends), ends))[:-2]
+
+    def _unknown(self, node: ast.expr) -> Any:
+        self._require_one_group()
         key = self._key(node)
         state = {} if self.subjects else self.states[key][0]
         if "value" not in state:

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from dfdx import DfdxError, DfdxWarning
+from dfdx import DfdxError, DfdxWarning, load
 from dfdx.formula.parse import parse_formula
 from tests.helpers import close, make, read, run, same_table, simulate
 
@@ -231,3 +231,15 @@ class TestOffset:
 
     def test_alone_it_recalibrates_in_the_large(self):
         close(DATA.logdx.augment("y ~ offset(logit(p))").dx_fitted.sum(), DATA.y.sum())
+
+
+@pytest.mark.parametrize("term", ["cut(x, 4)", "pd.cut(x, bins=4, right=False)"])
+def test_equal_intervals_are_those_of_the_fitted_range(term, tmp_path):
+    data = simulate(2000).query("abs(x) < 2")
+    data.logdx.fit(f"y ~ {term}", by="h").save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    for _, rows in data.groupby("h"):
+        rates = rows.y.groupby(pd.cut(rows.x, 4, labels=False)).transform("mean")
+        close(model.predict(rows[:5]).dx_fitted, rates[:5])
+        beyond = rows[:2].assign(x=[-99, 99])
+        close(model.predict(beyond).dx_fitted, rates[[rows.x.idxmin(), rows.x.idxmax()]])
