@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from dfdx.formula.transforms import State, Transform, quantiles, require_width
+from dfdx.formula.transforms import State, Transform, distinct, quantiles, require_width
 from dfdx.kernels.arrays import Array
 
 _TIED = 0.05  # rms takes a value with this share of the subjects for a spike
@@ -25,7 +25,7 @@ def _learn_rcs(n: Array, x: Array, nk: Any = 5, knots: Any = None, parms: Any = 
     require_width(given)
     if given < 3:
         raise ValueError("it needs at least 3 knots")
-    values, n = _distinct(x, n)
+    values, n = distinct(x, n)
     knots = np.unique(_harrell_knots(values, n, given))
     if len(knots) < 3 or not _tells_apart(values, knots):
         knots = _spread_knots(values, given)
@@ -92,7 +92,7 @@ def _learn_ns(
     inside = (x >= low) & (x <= high)
     if not inside.any():
         raise ValueError("no value lies between its Boundary_knots")
-    values, n = _distinct(x[inside], n[inside])
+    values, n = distinct(x[inside], n[inside])
     inner = quantiles(values, n, np.linspace(0, 1, df + 1)[1:-1])
     # R moves a knot that lies on the boundary an eighth of the way to the next.
     if (inner > low).any() and (inner < high).any():
@@ -119,13 +119,6 @@ def _ns(x: Array, knots: list[float]) -> dict[int, Array]:
     values, out = basis(inside), np.flatnonzero(x != inside)
     values[out] += basis(inside[out], nu=1) * (x[out] - inside[out])[:, None]
     return dict(enumerate(np.ascontiguousarray(values.T), start=1))
-
-
-def _distinct(x: Array, n: Array) -> tuple[Array, Array]:
-    if (n == 1).all():
-        return np.unique(x, return_counts=True)
-    values, codes = np.unique(x, return_inverse=True)
-    return values, np.bincount(codes, n)
 
 
 def _spread_knots(values: Array, count: int) -> Array:

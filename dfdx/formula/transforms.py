@@ -53,9 +53,10 @@ def _learn_poly(n: Array, x: Array, degree: int = 1, raw: bool = False) -> State
     require_width(degree)
     if raw:
         return {"degree": int(degree)}
+    x, n = distinct(x, n)  # so that not even the last bits depend on the order of the rows
     constant, steps = float(n.sum() ** -0.5), []
     previous, current, norm = np.zeros(len(x)), np.full(len(x), constant), 0.0
-    for _ in range(min(degree, len(np.unique(x)) - 1)):
+    for _ in range(min(degree, len(x) - 1)):
         shift = float(n @ (x * current**2))
         following = (x - shift) * current - norm * previous
         norm = float(np.sqrt(n @ following**2))
@@ -144,6 +145,14 @@ def subjects(n: Array) -> Array:
             "Use center(), scale(), poly(), rcs() or bs(), or compute it as a column first."
         )
     return np.repeat(np.arange(len(n)), np.ceil(n).astype(np.int64))
+
+
+def distinct(x: Array, n: Array) -> tuple[Array, Array]:
+    """The values in order, and the subjects with each."""
+    if (n == 1).all():
+        return np.unique(x, return_counts=True)
+    values, codes = np.unique(x, return_inverse=True)
+    return values, np.bincount(codes, n)
 
 
 def quantiles(x: Array, n: Array, shares: Array) -> Array:

@@ -205,20 +205,26 @@ def _residual_recipes(gram: Array) -> Array | None:
     if not size:
         return None
     if is_well_conditioned(gram, _INDEPENDENT):
-        # Columns that each pass may together be singular. A residual then cancels huge terms.
-        inverse = scipy.linalg.lapack.dtrtri(scipy.linalg.lapack.dpotrf(gram)[0])[0]
-        cancels = gram.diagonal() @ inverse**2 > _INDEPENDENT**-2
-        return (
-            np.where(cancels, inverse / inverse.diagonal(), np.eye(size)) if cancels.any() else None
-        )
+        return _chained_recipes(gram, scipy.linalg.lapack.dpotrf(gram)[0])
     factor, sound = np.zeros((size, size)), np.zeros(size, bool)
     for j in range(size):  # Cholesky, passing over the columns that would spoil it
         remainder = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
         sound[j] = remainder[0] > _INDEPENDENT * gram[j, j]
         if sound[j]:
             factor[j:, j] = remainder / np.sqrt(remainder[0])
+    if sound.all():  # rounding has made the two factors differ
+        return _chained_recipes(gram, factor.T)
     recipes = np.eye(size)
     recipes[np.ix_(sound, ~sound)] = -scipy.linalg.solve_triangular(
         factor[np.ix_(sound, sound)], factor[np.ix_(~sound, sound)].T, trans="T", lower=True
     )
     return recipes
+
+
+def _chained_recipes(gram: Array, upper: Array) -> Array | None:
+    """Columns that each pass may together be singular. A residual then cancels huge terms."""
+    inverse = scipy.linalg.lapack.dtrtri(upper)[0]
+    cancels = gram.diagonal() @ inverse**2 > _INDEPENDENT**-2
+    if not cancels.any():
+        return None
+    return np.where(cancels, inverse / inverse.diagonal(), np.eye(len(gram)))

@@ -29,6 +29,13 @@ class Block:
         product = beta[self.dense_at].T @ self.dense
         return product if self.sparse is None else product + (self.sparse @ beta[self.sparse_at]).T
 
+    def times_in_order(self, beta: Array) -> Array:
+        """Xβ, rounded alike wherever a row stands in the block, which BLAS does not promise."""
+        product = np.zeros(self.dense.shape[1])
+        for slope, column in zip(beta[self.dense_at], self.dense, strict=True):
+            product += slope * column
+        return product if self.sparse is None else product + self.sparse @ beta[self.sparse_at]
+
     def totals(self, values: Array) -> Array:
         """X'r; for a matrix with a row for each r, a column for each."""
         result = np.empty((self.width, *values.shape[:-1]))

@@ -1,6 +1,6 @@
 """A logistic regression on counts; under separation, the limit that the fit tends to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -14,10 +14,12 @@ from dfdx.glm.newton import (
     not_converged,
 )
 from dfdx.glm.predictor import LinearPredictor, NullVectors
-from dfdx.glm.separation import common_sign, separating_edges
+from dfdx.glm.separation import common_sign, separating_edges, shortest_directions
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.logit import Binomial, unit_variance
 from dfdx.kernels.memo import memo
+
+_STEEP = 1e7  # size of the terms of a typical log-odds, whose last bits then show in it
 
 
 @dataclass
@@ -96,13 +98,19 @@ class Fit:
         return np.setdiff1d(self.basis.dropped, self.full.dropped)
 
     @memo
+    def _separated(self) -> tuple[Design, Array, Array]:
+        """Those patterns, their place along the free columns' null vectors, and their outcome."""
+        rows = np.flatnonzero(np.isinf(self.eta))
+        free = NullVectors.of(self.basis, self.basis.recipes[:, self._free])
+        design = self.design.take(rows)
+        return design, free.coordinates(design), self.eta[rows] > 0
+
+    @memo
     def directions(self) -> Array:
         """The edges of the separating cone, as combinations of the free columns' null vectors."""
-        separated = np.flatnonzero(np.isinf(self.eta))
-        free = NullVectors.of(self.basis, self.basis.recipes[:, self._free])
-        coordinates = free.coordinates(self.design.take(separated))
+        _, coordinates, is_event = self._separated
         moving = null_vectors(self.basis, self._free)[self.status == "separated"]
-        return separating_edges(coordinates, self.eta[separated] > 0, moving)
+        return separating_edges(coordinates, is_event, moving)
 
     @memo
     def status(self) -> Array:
@@ -169,16 +177,36 @@ class Fit:
         slopes = self.covariance @ totals
         return columns - self.basis.map(lambda block, _: block.times(slopes))
 
+    def finite_predictor(self) -> LinearPredictor:
+        """Right for rows in the span of the active patterns."""
+        if self.source is not None:
+            return self.source.finite_predictor()
+        basis = self.basis
+        slopes = basis.recipes[:, basis.kept] @ self.state.beta
+        is_steep = basis.norms @ np.abs(slopes) > _STEEP * basis.design.height**0.5
+        return LinearPredictor(basis.centre.copy(), slopes, steep=bool(is_steep))
+
     def predictor(self) -> LinearPredictor:
         if self.source is not None:
             return self.source.predictor()
-        basis, full, separating, aliased = self.basis, self.full, None, None
-        if self.is_separated:
-            separating = NullVectors.of(basis, basis.recipes[:, self._free] @ self.directions)
+        full, aliased = self.full, None
         if len(full.dropped):
             aliased = NullVectors.of(full, full.recipes[:, full.dropped], least_error=1e-9)
-        slopes = basis.recipes[:, basis.kept] @ self.state.beta
-        return LinearPredictor(basis.centre.copy(), slopes, separating, aliased)
+        separating = self._separating() if self.is_separated else None
+        return replace(self.finite_predictor(), separating=separating, aliased=aliased)
+
+    def _separating(self) -> NullVectors:
+        design, coordinates, is_event = self._separated
+
+        def measured(directions: Array) -> NullVectors:
+            vectors = self.basis.recipes[:, self._free] @ directions
+            return NullVectors.of(self.basis, vectors).separating(design, is_event)
+
+        edges = measured(self.directions)
+        if not (missed := edges.signs(design) == 0).any():
+            return edges
+        more = shortest_directions(coordinates, is_event, missed)
+        return measured(np.hstack([self.directions, more]))
 
 
 def null_vectors(basis: Basis, columns: Array) -> Array:

@@ -42,6 +42,15 @@ class NullVectors:
         error = max(least_error, min(100 * float(seen[-1]), _MOST_ERROR))
         return replace(draft, noise=np.maximum(noise, 10 * seen[:-1]), error=error)
 
+    def separating(self, design: Design, is_event: Array) -> "NullVectors":
+        """They separate these rows, so whatever moves one the wrong way is noise too."""
+
+        def worst(at: slice) -> Array:
+            return (self.along(design, at) * np.where(is_event[at], -1, 1)[:, None]).max(axis=0)
+
+        seen = np.max(map_blocks(worst, design.height, design.block_rows), axis=0)
+        return replace(self, noise=np.maximum(self.noise, 2 * seen))
+
     @np.errstate(all="ignore")
     def _measure(self, design: Design, at: slice) -> tuple[Array, Array]:
         block, rest = design.centred(at, self.centre)
@@ -58,6 +67,13 @@ class NullVectors:
 
     def coordinates(self, design: Design) -> Array:
         parts = map_blocks(lambda at: self.along(design, at), design.height, design.block_rows)
+        return np.concatenate(parts)
+
+    def signs(self, design: Design) -> Array:
+        """The `common_sign` of each row's coordinates."""
+        parts = map_blocks(
+            lambda at: common_sign(self.along(design, at)), design.height, design.block_rows
+        )
         return np.concatenate(parts)
 
     def to_data(self) -> dict[str, Any]:
@@ -84,6 +100,7 @@ class LinearPredictor:
     slopes: Array
     separating: NullVectors | None = None  # the edges of the cone of separating directions
     aliased: NullVectors | None = None
+    steep: bool = False  # whether such large terms cancel that the order of adding them shows
 
     @staticmethod
     def plain(beta: Array) -> "LinearPredictor":
@@ -95,27 +112,31 @@ class LinearPredictor:
 
         def work(at: slice) -> Array:
             block, rest = design.centred(at, self.centre)
-            eta = block.times(self.slopes) - rest @ self.slopes
-            if self.separating is not None:
-                sign = common_sign(self.separating.along(design, at))
-                eta[sign != 0] = sign[sign != 0] * np.inf
+            times = block.times_in_order if self.steep else block.times
+            eta = times(self.slopes) - rest @ self.slopes
             if self.aliased is not None:
                 eta[self.aliased.along(design, at).any(axis=1)] = np.nan
             return eta
 
-        return np.concatenate(map_blocks(work, design.height, design.block_rows))
+        eta = np.concatenate(map_blocks(work, design.height, design.block_rows))
+        if self.separating is not None:
+            sign = self.separating.signs(design)
+            moved = (sign != 0) & ~np.isnan(eta)
+            eta[moved] = sign[moved] * np.inf
+        return eta
 
     def to_data(self) -> dict[str, Any]:
         """Dicts and lists of numbers. Vectors list only the columns that they use."""
         optional = {"separating": self.separating, "aliased": self.aliased}
         given = {name: part.to_data() for name, part in optional.items() if part is not None}
-        return {"centre": self.centre.tolist(), "slopes": self.slopes.tolist(), **given}
+        steep = {"steep": True} if self.steep else {}
+        return {"centre": self.centre.tolist(), "slopes": self.slopes.tolist(), **given, **steep}
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "LinearPredictor":
         centre, slopes = np.array(data["centre"], float), np.array(data["slopes"], float)
         given = {n: NullVectors.from_data(data[n]) for n in ("separating", "aliased") if n in data}
-        return LinearPredictor(centre, slopes, **given)
+        return LinearPredictor(centre, slopes, steep=bool(data.get("steep")), **given)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LinearPredictor.from_data, (self.to_data(),)

@@ -19,6 +19,7 @@ _ZERO = 1e-8  # for margins of unit vectors
 _ROUNDING = 1e-13
 # Without a ridge, the rounding error between two opposite walls would be a third wall.
 _RIDGES = (1e-11, 1e-9, 1e-7)
+_WIDE_CONE = 500  # walls for each dimension; with more, hardly any new row is in doubt
 
 
 def find_separated(coordinates: Array, is_event: Array) -> Array:
@@ -48,6 +49,17 @@ def separating_edges(coordinates: Array, is_event: Array, coefficients: Array) -
     edges = np.where(np.abs(edges) > _ROUNDING, edges, 0).T
     result = whitener @ edges
     return np.where(np.abs(result) > _ROUNDING / 10 * (np.abs(whitener) @ np.abs(edges)), result, 0)
+
+
+def shortest_directions(coordinates: Array, is_event: Array, wanted: Array) -> Array:
+    """A column for each `wanted` pattern: the separating direction that moves it most for its size.
+
+    The edges of a very thin cone are so long that their rounding error can hide a small move.
+    """
+    signed = np.where(is_event[:, None], coordinates, -coordinates)
+    scale = np.abs(signed).max(axis=0, initial=np.finfo(float).tiny)
+    normals = _unit_rows(signed / scale)
+    return (np.array([_nearest(normals, row) for row in _distinct(normals[wanted])]) / scale).T
 
 
 def common_sign(values: Array) -> Array:
@@ -110,12 +122,17 @@ def _all_edges(normals: Array) -> Array | None:
 
 
 def _extreme_edges(normals: Array, objectives: Array) -> Array:
-    """The directions nearest to each objective and to its opposite, and one inside."""
+    """The directions nearest to each objective and to its opposite, one inside, and some around."""
     count, size = normals.shape
     # With a margin as the last variable, the best direction lies strictly inside the cone.
     margin = np.append(np.zeros(size), 1.0)
     inside = _nearest(np.column_stack([normals, -np.ones(count)]), margin)[:-1]
     edges = [_nearest(normals, row) for row in (*objectives, *-objectives)]
+    if count <= _WIDE_CONE * size and inside.any():
+        spare = max(size + limits.SEPARATION_EDGES - len(edges) - 1, 0)
+        around = np.random.default_rng(0).normal(size=(spare, size))
+        around -= np.outer(around @ inside, inside) / (inside @ inside)
+        edges += [_nearest(normals, row) for row in around]
     return _distinct(
         _unit_rows(np.array([edge for edge in (inside, *edges) if edge.any()] or [inside]))
     )
@@ -129,12 +146,17 @@ def _projection(target: Array, walls: Array) -> Array:
         system = np.vstack([walls.T, ridge * np.eye(len(walls))])
         wanted = np.append(-target, np.zeros(len(walls)))
         weights = scipy.optimize.nnls(system, wanted, maxiter=100 * len(walls))[0]
-        touched, rest = walls[weights > 0], target + weights @ walls
-        rest -= np.linalg.lstsq(touched, touched @ rest, rcond=ridge)[0]  # refines the last digits
-        if (size := np.abs(rest).max()) < 10 * ridge:
-            break
-        if (walls @ rest).min() > -_ZERO * size:
-            return rest / size
+        touched, rest = weights > 0, target + weights @ walls
+        while True:
+            # This refines the last digits. Walls that are nearly opposite leave others crossed.
+            rest -= np.linalg.lstsq(walls[touched], walls[touched] @ rest, rcond=ridge)[0]
+            if (size := np.abs(rest).max()) < 10 * ridge:
+                return np.zeros(len(target))
+            if not (crossed := walls @ rest < -_ZERO * size).any():
+                return rest / size
+            if touched[crossed].all():
+                break
+            touched |= crossed
     return np.zeros(len(target))
 
 

@@ -27,6 +27,8 @@ from dfdx.glm.steep import maximise_steep
 from dfdx.kernels.arrays import Array, extremes, run_starts
 
 _FLAT = 20.0  # log-odds beyond which a pattern alone cannot fix a coefficient
+_NEARLY_FLAT = 15.0  # the same, in a fit with some log-odds adrift:
+_ADRIFT = 1e4  # its standard error is this many times its size
 _SORTED_VALUES = 1 << 20  # of a design that is cheap to sort
 _NO_PATTERNS = State(np.empty(0), np.empty(0), 0.0, np.empty(0), np.empty((0, 0)))
 
@@ -40,11 +42,29 @@ def fit_counts(
         return Fit(counts, full, full, slice(None), _NO_PATTERNS)
     guess = first_guess(full, counts) if start is None else Start(full.working(start))
     if method == "firth":
-        return Fit(counts, full, full, slice(None), maximise_penalised(full, counts, guess), True)
+        state = maximise_penalised(full, counts, guess)
+        return _as_predicted(Fit(counts, full, full, slice(None), state, True))
+    return _as_predicted(_fit_plain(full, counts, guess))
 
-    found = _attempt(full, counts, guess)
-    fit = _set_flat_aside(_set_separated_aside(full, counts, found))
-    if isinstance(found, State) or design.height * design.width > _SORTED_VALUES:
+
+def _as_predicted(fit: Fit) -> Fit:
+    """Where rounding shows in the log-odds, they are those that `predict` will give."""
+    if not (predictor := fit.finite_predictor()).steep:
+        return fit
+    eta, offset = predictor(fit.basis.design), fit.counts[fit.active].offset
+    return replace(fit, state=fit.state._replace(eta=eta if offset is None else eta + offset))
+
+
+def _fit_plain(full: Basis, counts: Counts, guess: Start) -> Fit:
+    design, found = full.design, _attempt(full, counts, guess)
+    is_small = design.height * design.width <= _SORTED_VALUES
+    try:
+        fit = _set_flat_aside(_set_separated_aside(full, counts, found))
+    except DfdxError:
+        if not is_small:
+            raise
+        return _fit_sorted(design, counts)
+    if isinstance(found, State) or not is_small:
         return fit
     # As with a level that lacks an outcome: seen at once, along a sum of whole columns.
     null = fit.basis.recipes[:, fit.basis.dropped]
@@ -139,7 +159,8 @@ def _set_flat_aside(fit: Fit) -> Fit:
     if not len(fit.state.eta) or max(map(abs, extremes(fit.state.eta))) < _FLAT:
         return fit
     rows = np.arange(fit.design.height)[fit.active]
-    certain = against(fit.state.eta, fit.counts[fit.active]) < -_FLAT
+    limit = _NEARLY_FLAT if _is_adrift(fit) else _FLAT
+    certain = against(fit.state.eta, fit.counts[fit.active]) < -limit
     others = find_basis(fit.design.take(rows[~certain]))
     if others.rank >= fit.basis.rank:
         return fit
@@ -150,3 +171,12 @@ def _set_flat_aside(fit: Fit) -> Fit:
     finite = _refit(fit.full, fit.counts, rows, None)
     rest = _refit(fit.full, fit.counts, rows[~flat], fit.basis.coefficients(fit.state.beta))
     return replace(rest, source=finite) if rest.basis.rank < fit.basis.rank else finite
+
+
+def _is_adrift(fit: Fit) -> bool:
+    if fit.basis.design.height * fit.basis.rank > _SORTED_VALUES:
+        return False
+    with suppress(DfdxError):
+        variance = fit.basis.map(lambda block, _: block.quadratic(fit.covariance))
+        return bool((variance > (_ADRIFT * (1 + np.abs(fit.state.eta))) ** 2).any())
+    return False

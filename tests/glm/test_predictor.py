@@ -61,9 +61,19 @@ def test_a_cone_of_too_many_edges_keeps_its_signs_and_its_own_rows(seed):
     x = rng.normal(size=(80, 8))
     y = (x[:, 0] - x[:, 1] > 0.3).astype(int)
     fit = fit_rows(x, y)
-    assert fit.directions.shape[1] <= 19 < limits.SEPARATION_EDGES
+    assert fit.directions.shape[1] <= 9 + limits.SEPARATION_EDGES
     close(limit(fit.estimate), [limit_by_programme(x, y, row) for row in np.eye(9)])
     close(fit.predictor()(fit.design), np.where(y, np.inf, -np.inf))
+
+
+def test_few_new_rows_in_doubt_are_called_certain_by_a_cone_of_too_many_edges():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(40, 6)), rng.normal(size=(150, 6))
+    y = (x[:, 0] - x[:, 1] > 0.3).astype(int)
+    expected = np.array([limit_by_programme(x, y, np.append(1, row)) for row in new])
+    found, in_doubt = limit(fit_rows(x, y).predictor()(Design.of(*new.T))), np.isnan(expected)
+    close(found[~in_doubt], expected[~in_doubt])
+    assert np.isnan(found[in_doubt]).mean() > 0.95
 
 
 def hard_cases(rows):
