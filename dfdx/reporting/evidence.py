@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     event: str | None  # None if the outcome counts events
     formula: Formula | None
     models: list[str]
-    spelt: Mapping[str, str]  # the outcome and the models, as a formula must name them
+    spelt: Mapping[str, str]  # the outcome and models that are columns, as a formula names them
     offset: str | None
     level: float
     cutoffs: Mapping[str, float]
@@ -48,6 +48,7 @@ class Settings(NamedTuple):
     excluded: list[str]
     lost: Lost
     unassessed: Mapping[str, str]  # the caption of each group that has no result, and the reason
+    knots: Mapping[str, list[float]]  # of each spline, if there is one group
     unavailable: Mapping[str, str]  # each table that could not be made, and the reason
 
     @property
@@ -63,6 +64,11 @@ class Settings(NamedTuple):
 def by_column(name: object) -> str:
     """The name of the table of `binned` on a column."""
     return f"binned on {name}"
+
+
+def over_column(name: object) -> str:
+    """The name of the table of `drift` over a column."""
+    return f"drift over {name}"
 
 
 @dataclass
@@ -125,6 +131,23 @@ class Evidence:
         return str(
             self.metrics.get("model") if len(self.settings.models) > 1 else self.settings.models[0]
         )
+
+    def recalibration(self, form: str, more: str = "") -> str:
+        """A formula in the outcome, whose `form` has {} for the probabilities."""
+        y, p = (self.settings.spelt.get(name) for name in (self.settings.outcome, self.model))
+        made = ["the outcome as a column y"] if y is None else []
+        made += ["the scores as a column p"] if p is None else []
+        note = f" (with {' and '.join(made)})" if made else ""
+        return f"{y or 'y'} ~ {form.format(p or 'p')}{more}{note}"
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.rows["roc"]) <= 2
+
+    @property
+    def has_curve(self) -> bool:
+        """Whether a smooth calibration curve could be fitted."""
+        return "smooth" in self.rows and not np.isnan(self.numbers("smooth", "calibrated")).all()
 
     @property
     def is_fully_separated(self) -> bool:

@@ -9,6 +9,7 @@ from dfdx.reporting.evidence import Evidence
 
 # Odds that are off by less than this share seldom change a decision.
 MATTERS = 0.1
+_DOUBT = "Among so many checks, chance could produce this."
 # The share of the false alarms that each kind of check may raise. They add up to less than 1.
 _BUDGET = {"scan": 0.5, "shift": 0.14, "slope": 0.14, "tests": 0.14}
 
@@ -36,7 +37,12 @@ def judged(evidence: Evidence, check: str, p_value: float, log_odds: float) -> t
     Also gives the sentence that says why it is only a caution.
     """
     if not p_value < evidence.alpha * _BUDGET[check] / evidence.peers:
-        return Severity.CAUTION, "Among so many checks, chance could produce this. "
+        return Severity.CAUTION, _DOUBT
     if abs(log_odds) < np.log1p(MATTERS):
-        return Severity.CAUTION, "The gap is real but small: under 10% in the odds. "
+        return Severity.CAUTION, "The gap is real but small: on average, under 10% in the odds."
     return Severity.PROBLEM, ""
+
+
+def is_doubtful(why: str) -> bool:
+    """Of the sentence that `judged` gave."""
+    return why == _DOUBT

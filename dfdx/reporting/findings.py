@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from dfdx.errors import counted
+from dfdx.reporting.calibration import line, shape
+from dfdx.reporting.columns import columns
 from dfdx.reporting.evidence import Evidence, Settings
 from dfdx.reporting.finding import Finding, Severity
-from dfdx.reporting.misfit import misfit
+from dfdx.reporting.ranking import ranking
 from dfdx.reporting.soundness import incomplete, soundness
+from dfdx.reporting.wording import figures
 
-_CLEAR = Finding(
-    Severity.NOTE,
-    "clear",
-    "These checks found no clear misfit.",
-    "Faults too small for this sample, or in columns that it lacks, remain possible.",
-    2,
-)
+_OF_MISFIT = {"shift", "slope", "shape", "misfit", "drift", "outlier"}
 _UNTESTED = Finding(
     Severity.CAUTION,
     "untested",
@@ -33,16 +32,40 @@ class Listed(NamedTuple):
 
 
 def _of_one(evidence: Evidence) -> list[Finding]:
-    found = [*soundness(evidence), *misfit(evidence)]
+    found = [*soundness(evidence), *ranking(evidence)]
+    if {"overfit", "optimism"} & {finding.kind for finding in found}:  # which say it with figures
+        found = [finding for finding in found if finding.kind != "few_events"]
+    if evidence.metrics["auc"] is not None:  # with one outcome, nothing can be refitted
+        found += _misfit(evidence, found)
     if not evidence.tests and all(row["p_value"] is None for row in evidence.scanned):
-        return [*found, _UNTESTED]
-    kinds = {finding.kind for finding in found if finding.severity < Severity.NOTE}
-    is_clear = all(finding.severity > Severity.PROBLEM for finding in found)
-    return (
-        [*found, _CLEAR]
-        if is_clear and not kinds & {"shift", "slope", "shape", "misfit", "drift", "outlier"}
-        else found
+        return found if evidence.is_fully_separated else [*found, _UNTESTED]
+    is_clear = all(
+        finding.severity > Severity.PROBLEM and finding.kind not in _OF_MISFIT for finding in found
     )
+    return [*found, _clear(evidence)] if is_clear else found
+
+
+def _misfit(evidence: Evidence, known: list[Finding]) -> list[Finding]:
+    """A wrong line, a useless score or a term that a fit lacks would also make the tests reject."""
+    found = [*line(evidence), *columns(evidence)]
+    kinds = {f.kind for f in found + [f for f in known if f.severity == Severity.PROBLEM]}
+    causes = [finding for finding in found if finding.kind == "misfit"]
+    is_explained = kinds & {"shift", "slope", "drift", "discrimination", "backwards"}
+    if is_explained or (causes and evidence.settings.is_apparent):
+        return found
+    return [*found, *shape(evidence, causes)]
+
+
+def _clear(evidence: Evidence) -> Finding:
+    detail = "Faults too small for this sample, or in columns that it lacks, remain possible."
+    # The shift in a fifth of the subjects that would give a z of 3.
+    odds = np.exp(3 / (0.2 * 0.8 * evidence.information) ** 0.5)
+    if not evidence.settings.cluster and not evidence.settings.weights and 1.5 <= odds < 100:
+        detail += (
+            f" If the odds of a fifth of the subjects were off by a factor of {figures(odds, 2)}, "
+            "it would be missed about as often as found."
+        )
+    return Finding(Severity.NOTE, "clear", "These checks found no clear misfit.", detail, 2)
 
 
 def list_findings(parts: Sequence[Evidence], settings: Settings) -> list[Listed]:

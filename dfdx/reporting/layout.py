@@ -4,10 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from dfdx.reporting.evidence import Evidence, Row
-from dfdx.reporting.wording import (
-    NONE,
-    figures,
-)
+from dfdx.reporting.wording import NONE
 
 Parts: TypeAlias = Sequence[Evidence]
 Cells: TypeAlias = Mapping[str, Callable[[Row], Any]]  # by header; one that ends in a space is text
@@ -53,6 +50,13 @@ def grid(caption: str, rows: Sequence[tuple[str, Row]], cells: Cells) -> list[Gr
     )
 
 
+def turned(table: Grid, corner: str, lone: str) -> Grid:
+    """With a column for each group, which is headed `lone` if there are no groups."""
+    lines = [list(line) for line in zip(table.head, *table.rows, strict=True)]
+    head = lines.pop(0)[1:] if table.head[0] == "For" else [lone]
+    return Grid(table.caption, [corner, *head], [False] + [True] * len(head), lines)
+
+
 def rows_of(
     parts: Parts, table: str, chosen: Callable[[Evidence], Any] = lambda _: slice(None)
 ) -> list[tuple[str, Row]]:
@@ -62,13 +66,3 @@ def rows_of(
         if table in part.tables
         for row in part.records(table, chosen(part))
     ]
-
-
-def shown(value: object) -> str:
-    return (
-        "missing"
-        if value is None
-        else figures(value, 4).rstrip("0").rstrip(".")
-        if isinstance(value, float) and abs(value) < 1000
-        else str(value)
-    )

@@ -4,22 +4,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dfdx.charts.term_names import readings
 from dfdx.core.verb import SHAPES
 from dfdx.kernels.arrays import Array
 from dfdx.reporting import terms
 from dfdx.reporting.evidence import Evidence, Row
-from dfdx.reporting.layout import Cells, Figure, Parts, Section, grid, rows_of, shown
+from dfdx.reporting.layout import Cells, Figure, Parts, Section, grid, rows_of
 from dfdx.reporting.soundness import pattern_counts
 from dfdx.reporting.wording import (
     amount,
     figures,
     fixed,
     interval,
+    joined,
     p_alone,
     ratio,
+    sentences,
+    shown,
 )
 
 _TOP_ROWS = 8
+_FLAGS = {
+    "outlier": "being an outlier",
+    "poor_fit": "poor fit",
+    "influential": "influence",
+    "high_leverage": "leverage",
+}
 
 
 def effects(parts: Parts) -> Iterator[Section]:
@@ -43,13 +53,20 @@ def effects(parts: Parts) -> Iterator[Section]:
             ),
             "p": lambda r: "" if is_reference(r) else p_alone(r["p_value"]),
         }
-        text = (
-            "What each variable does with the others held fixed. A number is shown at its "
-            "quartiles, against the lowest."
+        text = sentences(
+            "How the odds differ with each variable, with the others held fixed. A number is shown "
+            "at its quartiles, against the lowest.",
+            "An odds ratio of 0 or ∞, or none at all, comes from separation."
+            if any(part.count("patterns", "separated") for part in parts)
+            else "",
         )
+        # A variable is named on its first row only, as in a paper.
+        names = [(caption, row["column"]) for caption, row in rows]
+        for (_, row), name, before in zip(rows, names, [None, *names], strict=False):
+            row["column"] = "" if name == before else row["column"]
         yield Section("Effects", [text], [Figure("effects")], grid("", rows, cells))
     if settings.formula and (rows := rows_of(parts, "anova")):
-        words = terms.described(settings.formula)
+        words = terms.brief(settings.formula)
         cells = {
             "Term ": lambda r: words[r["term"]],
             "df": lambda r: amount(r["df"]),
@@ -64,6 +81,26 @@ def effects(parts: Parts) -> Iterator[Section]:
         yield Section("Tests of terms", [text], grids=grid("", rows, cells))
 
 
+def coefficients(parts: Parts) -> Iterator[Section]:
+    if not (rows := rows_of(parts, "coefficients")):
+        return
+    words = readings([row["term"] for _, row in rows])
+    cells: Cells = {
+        "Term ": lambda r: words[r["term"]][0],
+        "Coefficient": lambda r: figures(r["estimate"], 4),
+        "Standard error": lambda r: figures(r["se"]),
+        "Note ": lambda r: "" if r["status"] == "ok" else r["status"],
+    }
+    text = [
+        "The model itself, on the scale of the log-odds. Read its effects from the table above."
+    ]
+    text += [
+        f"The knots of {term} are at {joined(list(map(shown, knots)), 20)}."
+        for term, knots in parts[0].settings.knots.items()
+    ]
+    yield Section("Coefficients", [" ".join(text)], grids=grid("", rows, cells))
+
+
 def influence(parts: Parts) -> Iterator[Section]:
     def chosen(part: Evidence) -> Array:
         flagged = np.flatnonzero(
@@ -75,20 +112,19 @@ def influence(parts: Parts) -> Iterator[Section]:
 
     if table := parts[0].tables.get("patterns"):
         own = {*(table.keys or []), *SHAPES["patterns"].columns, "n_drawn"}
-        covariates = [name for name in table.names if name not in own][:5]
+        covariates = [name for name in table.names if name not in own]
         cells: Cells = {
             "Pattern": lambda r: r["pattern"],
-            "Covariates ": lambda r: ", ".join(f"{name} = {shown(r[name])}" for name in covariates),
+            "Covariates ": lambda r: joined([f"{n}: {shown(r[n])}" for n in covariates], 6),
             "Subjects": lambda r: amount(r["n"]),
             "Events": lambda r: amount(r["observed"]),
             "Expected": lambda r: figures(r["expected"], 2) if r["expected"] > 0.001 else "<0.001",
             "Change in coefficients": lambda r: fixed(r["delta_beta"]),
-            "Outlier ": lambda r: "yes" if r["outlier"] else "",
+            "Flagged for ": lambda r: ", ".join(words for n, words in _FLAGS.items() if r[n]),
         }
         text = [pattern_counts(parts[0])] if len(parts) == 1 else []
-        text.append(
-            "Check the data behind a flagged pattern. A flag alone is no reason to delete it."
-        )
+        if any(part.count("patterns", "flagged") for part in parts):
+            text.append("Check the data behind them. A flag alone is no reason to delete a row.")
         grids = grid(
             "Outliers, then the most influential of the flagged patterns.",
             rows_of(parts, "patterns", chosen),

@@ -43,6 +43,7 @@ def as_html(
     for i, (_, findings, part) in enumerate(listed):
         for j, finding in enumerate(findings):
             kind = "delta_chisq" if finding.chart == "patterns" else None
+            kind = "calibration" if finding.kind == "leak" else kind
             figure = Figure(str(finding.chart), kind, part)
             is_repeat = any(
                 other.table == figure.table and other.part is part for other in beside.values()

@@ -1,12 +1,16 @@
 """Methods and Results paragraphs for a paper. They hold no code."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from dfdx.errors import counted
 from dfdx.reporting import terms
+from dfdx.reporting.calibration import bins_outside
+from dfdx.reporting.columns import leading, segment_counts, subject_of
 from dfdx.reporting.evidence import Evidence, Row, Settings
-from dfdx.reporting.misfit import bins_outside, leading, segment_counts, subject_of
-from dfdx.reporting.soundness import auc_words, lost_rows, pattern_counts
+from dfdx.reporting.ranking import auc_difference, auc_words
+from dfdx.reporting.soundness import lost_rows, pattern_counts
 from dfdx.reporting.wording import (
     TEST_NAMES,
     amount,
@@ -18,7 +22,11 @@ from dfdx.reporting.wording import (
     level_words,
     p_value,
     percent,
+    ratio,
+    shown,
 )
+
+_MOST_CONTRASTS, _MOST_LEVELS = 8, 4  # that the text gives odds ratios for
 
 
 def methods(parts: Sequence[Evidence], version: str) -> str:
@@ -76,13 +84,14 @@ def _design(parts: Sequence[Evidence]) -> Iterator[str]:
 def _checks(parts: Sequence[Evidence]) -> Iterator[str]:
     first = parts[0]
     settings, level = first.settings, level_words(first.settings.level)
+    curve = "by a smooth curve, and " if any(part.has_curve for part in parts) else ""
     yield (
         "Discrimination was measured by the area under the ROC curve (AUC), and overall accuracy "
-        "by the Brier score. "
-        "Calibration was examined by a smooth curve, and by residuals in bins of predicted risk "
-        f"against {level} bands. "
-        "Net benefit was calculated over a range of risk thresholds."
+        f"by the Brier score. Calibration was examined {curve}by residuals in bins of predicted "
+        f"risk against {level} bands."
     )
+    if "thresholds" in first.tables:
+        yield "Net benefit was calculated over a range of risk thresholds."
     if resamples := [row["resamples"] for part in parts for row in part.corrected.values()]:
         units = " of whole clusters" if settings.cluster else ""
         yield (
@@ -103,14 +112,10 @@ def _checks(parts: Sequence[Evidence]) -> Iterator[str]:
     if tested := {
         row["column"] for part in parts for row in part.scanned if row["p_value"] is not None
     }:
-        pairs = (
-            "and on pairs of them"
-            if settings.pairs
-            else "one at a time; interactions that the model lacks were not tested"
-        )
+        pairs = "and on pairs of them" if settings.pairs else "one at a time and not in pairs"
         yield (
             f"Score tests, with Holm's adjustment, examined whether the residuals depended on "
-            f"{counted(len(tested), 'recorded variable')}, {pairs}."
+            f"{counted(len(tested), 'recorded variable')}{f', {pairs}' if len(tested) > 1 else ''}."
         )
 
 
@@ -135,14 +140,14 @@ def _cutoffs(parts: Sequence[Evidence]) -> str:
 
 def sample(evidence: Evidence) -> str:
     row, settings = evidence.metrics, evidence.settings
-    clusters = f" in {counted(row['n_clusters'], 'cluster')}" if settings.cluster else ""
+    clusters = f" in {counted(row['n_clusters'], 'cluster')}," if settings.cluster else ""
     unit, rate = (
         "observation" if settings.cluster else "subject",
         percent(row["observed"] / row["n"]),
     )
     if settings.weights:
         return (
-            f"The sample of {counted(row['n_drawn'], unit)}{clusters} had a total weight of "
+            f"The sample of {counted(row['n_drawn'], unit)}{clusters[:-1]} had a total weight of "
             f"{amount(row['n'])}, and a weighted event rate of {rate}."
         )
     return (
@@ -162,9 +167,10 @@ def _performance(evidence: Evidence) -> Iterator[str]:
         yield "The model separated the outcomes completely, so its performance is not reported."
         return
     if settings.formula:
-        yield from _terms(evidence, terms.described(settings.formula))
+        yield from _terms(evidence, terms.brief(settings.formula))
+        yield from _odds_ratios(evidence)
     if row["auc"] is not None:
-        yield auc_words(evidence).format("was") + "."
+        yield auc_words(evidence, "was")
     if brier := evidence.corrected.get("brier"):
         slope = evidence.corrected.get("calibration_slope")
         more = f", and the calibration slope {fixed(slope['corrected'])}" if slope else ""
@@ -174,14 +180,16 @@ def _performance(evidence: Evidence) -> Iterator[str]:
             f"The {'apparent ' if settings.is_apparent else ''}Brier score was "
             f"{figures(row['brier'])}."
         )
-    if (versus := evidence.comparison) and versus["auc_p_value"] is not None:
-        difference = interval(versus, "auc_diff", lambda value: fixed(value, 3), settings.ci)
-        yield f"Its AUC less that of {settings.models[0]} was {difference}."
+    if difference := auc_difference(evidence, "was"):
+        yield difference
     if not settings.is_apparent:
         yield (
             f"The model expected {events(row['expected'])}, for a ratio of observed to expected of "
             f"{interval(row, 'oe_ratio', lead=settings.ci)}."
         )
+        if row["calibration_intercept"] is not None:
+            intercept = interval(row, "calibration_intercept", lead=settings.ci)
+            yield f"With the slope fixed at 1, the calibration intercept was {intercept}."
         if row["calibration_slope"] is not None:
             slope_words = interval(row, "calibration_slope", lead=settings.ci)
             yield (
@@ -198,6 +206,48 @@ def _terms(evidence: Evidence, words: dict[str, str]) -> Iterator[str]:
         yield f"The outcome was associated with {joined(named)}."
     elif rows:
         yield f"No term had a p-value below {evidence.alpha:.2g}."
+    crossed = [row for row in rows if " × " in words[row["term"]] and row not in clear]
+    if clear and crossed:
+        named = [f"{words[row['term']]} ({p_value(row['p_value'])})" for row in crossed]
+        yield f"There was no clear evidence for the interaction {joined(named, 3)}."
+    if curved := [
+        row
+        for row in rows
+        if row["nonlinear_p_value"] is not None and " × " not in words[row["term"]]
+    ]:
+        named = [f"{p_value(r['nonlinear_p_value'])} for {words[r['term']]}" for r in curved]
+        yield f"Tests against a straight line gave {joined(named)}."
+
+
+def _odds_ratios(evidence: Evidence) -> Iterator[str]:
+    """Of whole variables, in the formula's order: a number's upper quartile against its lower."""
+    contrasts: dict[str, list[str]] = {}
+    for (name, when), own in groupby(evidence.records("effects"), itemgetter("column", "when")):
+        rows = list(own)
+        base = next((row for row in rows if row["reference"]), None)
+        others = [row for row in rows if not row["reference"]]
+        others = others[-1:] if rows[0]["level"] is None else others
+        if base is None or len(rows) > _MOST_LEVELS:
+            continue
+        contrasts.setdefault(name, []).extend(
+            f"{interval(row, 'odds_ratio', ratio)} for {name} of {_value(row)} against "
+            f"{_value(base)}{f' when {when}' if when else ''}"
+            for row in others
+            if row["odds_ratio_low"] is not None
+        )
+    chosen: list[str] = []
+    for each in contrasts.values():
+        chosen += each if len(chosen) + len(each) <= _MOST_CONTRASTS else []
+    if chosen:
+        lead = "odds ratios" if chosen[1:] else "odds ratio"
+        lead = f"adjusted {lead}" if len(contrasts) > 1 else lead
+        is_all = len(chosen) == sum(map(len, contrasts.values()))
+        verb = ("were" if chosen[1:] else "was") if is_all else "included"
+        yield f"The {lead} ({evidence.settings.ci.strip()}) {verb} {'; '.join(chosen)}."
+
+
+def _value(row: Row) -> str:
+    return shown(row["value"] if row["level"] is None else row["level"])
 
 
 def _fit(evidence: Evidence) -> Iterator[str]:
@@ -215,8 +265,7 @@ def _fit(evidence: Evidence) -> Iterator[str]:
         other = "other " if leading(evidence.scanned) else ""
         yield f"The score tests did not detect misfit along any {other}variable."
     if leaks := [row["column"] for row in evidence.scanned if row["role"] == "leak"]:
-        lead = "We set aside" if evidence.settings.formula else "The data also held"
-        yield f"{lead} {joined(leaks)}, which nearly determined the outcome."
+        yield f"The data also held {joined(leaks)}, which largely determined the outcome."
 
 
 def _dependence(row: Row) -> str:

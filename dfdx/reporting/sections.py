@@ -3,44 +3,31 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from dfdx.core.verb import SHAPES
 from dfdx.errors import counted
-from dfdx.kernels.arrays import Array
-from dfdx.reporting.evidence import Evidence, Row, by_column
-from dfdx.reporting.layout import Cells, Figure, Parts, Section, grid, rows_of, shown
-from dfdx.reporting.misfit import subject_of
-from dfdx.reporting.of_formula import effects, influence
+from dfdx.reporting.columns import subject_of
+from dfdx.reporting.decisions import decisions
+from dfdx.reporting.evidence import Row, by_column, over_column
+from dfdx.reporting.layout import Cells, Figure, Parts, Section, grid, rows_of
+from dfdx.reporting.of_formula import coefficients, effects, influence
 from dfdx.reporting.paper import event_words, sample
+from dfdx.reporting.performance import calibration, models, performance
 from dfdx.reporting.soundness import lost_rows
 from dfdx.reporting.untested import untested
 from dfdx.reporting.wording import (
-    TEST_NAMES,
     amount,
-    capitalised,
-    figures,
     fixed,
-    interval,
     p_alone,
     percent,
+    sentences,
+    shown,
 )
 
 
 def sections(parts: Parts) -> list[Section]:
-    makers = (
-        _data,
-        _performance,
-        _calibration,
-        _decisions,
-        effects,
-        _models,
-        _on,
-        _scan,
-        influence,
-        _limits,
-    )
-    return [section for make in makers for section in make(parts)]
+    makers = _data, performance, calibration, decisions, effects, models, _on, _scan, influence
+    found = [section for make in makers for section in make(parts)]
+    return [*found, *coefficients(parts), Section("Assumed or not tested", untested(parts))]
 
 
 def _data(parts: Parts) -> Iterator[Section]:
@@ -64,138 +51,6 @@ def _data(parts: Parts) -> Iterator[Section]:
     yield Section("Data", [" ".join(filter(None, text))], grids=grids)
 
 
-def _performance(parts: Parts) -> Iterator[Section]:
-    settings, corrected = parts[0].settings, any(part.corrected for part in parts)
-    text = (
-        "The AUC measures ranking, from 0.5 for chance to 1. The Brier score is the mean squared "
-        "error, so lower is better."
-    )
-    if corrected:
-        text += (
-            " Apparent figures are on the rows that were fitted. Corrected ones estimate what new "
-            "subjects would give."
-        )
-        names = {
-            "auc": "AUC",
-            "brier": "Brier score",
-            "nagelkerke": "Nagelkerke's R²",
-            "calibration_slope": "Calibration slope",
-        }
-        rows = [
-            (part.caption, part.corrected[name])
-            for part in parts
-            for name in names
-            if name in part.corrected
-        ]
-
-        def write(row: Row) -> Callable[[Any], str]:
-            return figures if row["metric"] == "brier" else fixed
-
-        cells: Cells = {
-            "Measure ": lambda r: names[r["metric"]],
-            "Apparent": lambda r: write(r)(r["apparent"]),
-            f"Corrected ({settings.ci.strip()})": lambda r: interval(r, "corrected", write(r)),
-        }
-    else:
-        text += (
-            " These figures are apparent: new data may give less." if settings.is_apparent else ""
-        )
-        rows, new = rows_of(parts, "metrics"), not settings.is_apparent
-        cells = {
-            "AUC": lambda r: interval(r, "auc"),
-            "Brier score": lambda r: interval(r, "brier", figures),
-            "Observed / expected": lambda r: interval(r, "oe_ratio") if new else "",
-            "Calibration slope": lambda r: interval(r, "calibration_slope") if new else "",
-            "Intercept with that slope": lambda r: fixed(r["joint_intercept"]) if new else "",
-        }
-    caption = "" if corrected else f"With {settings.ci.replace('CI ', 'confidence intervals.')}"
-    yield Section("Performance", [text], [Figure("roc")], grid(caption, rows, cells))
-
-
-def _calibration(parts: Parts) -> Iterator[Section]:
-    text = (
-        "Whether events happen as often as predicted. In a test, a small p-value is evidence of "
-        "misfit; a large one is not evidence of a good fit."
-    )
-    if parts[0].settings.is_apparent:
-        text += (
-            " On the rows that were fitted, the curve is pulled towards the diagonal, so only a "
-            "bend in it says anything."
-        )
-    cells: Cells = {
-        "Test ": lambda r: capitalised(TEST_NAMES[r["test"]]),
-        "Statistic": lambda r: fixed(r["statistic"], 1 if r["df"] else 2),
-        "df": lambda r: amount(r["df"]),
-        "p": lambda r: p_alone(r["p_value"]),
-    }
-    rows = [(part.caption, row) for part in parts for row in part.tests]
-    yield Section(
-        "Calibration",
-        [text],
-        [Figure("smooth"), Figure("binned")],
-        grid("Tests of fit.", rows, cells),
-    )
-
-
-def _decisions(parts: Parts) -> Iterator[Section]:
-    def chosen(part: Evidence) -> Array:
-        """A few thresholds, at which ever fewer subjects are alerts."""
-        rate = part.numbers("thresholds", "alert_rate")
-        shares = [0.75, 0.5, 0.25, 0.1, 0.05] if len(parts) == 1 else [0.5, 0.1]
-        return (
-            np.unique(np.abs(rate - np.array(shares)[:, None]).argmin(axis=1))
-            if len(rate)
-            else rate.astype(int)
-        )
-
-    if "thresholds" in parts[0].tables:
-        text = (
-            "Acting on the model is worth while at the thresholds where its net benefit is above "
-            "both that of acting on everyone and zero. "
-            "A threshold of 20% says that one event caught is worth four false alerts."
-        )
-        cells: Cells = {
-            "Threshold": lambda r: f"{100 * r['threshold']:.4g}%",
-            **{
-                head: (lambda r, name=name: percent(r[name]))
-                for head, name in {
-                    "Alerts": "alert_rate",
-                    "Sensitivity": "sensitivity",
-                    "Specificity": "specificity",
-                    "PPV": "ppv",
-                }.items()
-            },
-            "Net benefit": lambda r: figures(r["net_benefit"], 2),
-        }
-        yield Section(
-            "Decisions",
-            [text],
-            [Figure("thresholds")],
-            grid("", rows_of(parts, "thresholds", chosen), cells),
-        )
-
-
-def _models(parts: Parts) -> Iterator[Section]:
-    if rows := [(part.caption, row) for part in parts if (row := part.comparison)]:
-        cells: Cells = {
-            "AUC": lambda r: fixed(r["auc"], 3),
-            "Difference in AUC": lambda r: interval(r, "auc_diff", lambda v: fixed(v, 3)),
-            "p for AUC": lambda r: p_alone(r["auc_p_value"]),
-            "Brier score": lambda r: figures(r["brier"]),
-            "Difference in Brier score": lambda r: interval(
-                r, "brier_diff", lambda v: figures(v, 2)
-            ),
-            "p for Brier score": lambda r: p_alone(r["brier_p_value"]),
-        }
-        text = (
-            f"Each model less {parts[0].settings.models[0]}, on the same subjects. A higher AUC "
-            "and a lower Brier score are better."
-        )
-        yield Section(
-            "Models against each other", [text], [Figure("compare")], grid("", rows, cells)
-        )
-
-
 def _on(parts: Parts) -> Iterator[Section]:
     for name in parts[0].settings.on:
         table = parts[0].tables[by_column(name)]
@@ -216,12 +71,40 @@ def _on(parts: Parts) -> Iterator[Section]:
                 "" if not r["outside"] else "more events" if r["residual"] > 0 else "fewer events"
             ),
         }
-        text = (
-            "A bin of numbers is shown at its mean. The p-values are not adjusted for the number "
-            "of bins."
+        is_cut = (table.numbers("lower") < table.numbers("upper")).any()
+        text = sentences(
+            "Each bin is shown at its mean." if is_cut else "",
+            "The p-values are not adjusted for the number of rows in the table.",
         )
         grids = grid("", rows_of(parts, by_column(name)), cells)
         yield Section(f"By {name}", [text], [Figure(by_column(name), "calibration")], grids)
+        if over_column(name) in parts[0].tables:
+            yield _stability(parts, name)
+
+
+def _stability(parts: Parts, name: str) -> Section:
+    table, rows = parts[0].tables[over_column(name)], []
+    own = next(n for n in table.names if n not in (table.keys or []))
+    for part in parts:
+        periods: dict[Any, Row] = {}
+        for row in part.records(over_column(name)):
+            periods.setdefault(row[own], {"period": row[own]})[row["measure"]] = row
+        rows += [(part.caption, period) for period in periods.values()]
+    cells: Cells = {
+        f"{name} ": lambda r: shown(r["period"]),
+        "Subjects": lambda r: amount(r["psi"]["n"]),
+        "PSI": lambda r: fixed(r["psi"]["value"], 3),
+        "AUC": lambda r: fixed(r["auc"]["value"]),
+        "p for a change in AUC": lambda r: p_alone(r["auc"]["p_value"]),
+        "Observed / expected": lambda r: fixed(r["oe_ratio"]["value"]),
+        "p for a change in that": lambda r: p_alone(r["oe_ratio"]["p_value"]),
+    }
+    text = (
+        "Each period against the first. The population stability index (PSI) measures how far the "
+        "scores have moved: by custom, 0.1 is a shift to watch and 0.25 a large one."
+    )
+    charts = [Figure(over_column(name))]
+    return Section(f"Stability over {name}", [text], charts, grid("", rows, cells))
 
 
 def _scan(parts: Parts) -> Iterator[Section]:
@@ -256,7 +139,3 @@ def _scan(parts: Parts) -> Iterator[Section]:
         yield Section(
             "Other columns", [text], [Figure("scan")] if rows else [], grid("", rows, cells)
         )
-
-
-def _limits(parts: Parts) -> Iterator[Section]:
-    yield Section("Assumed or not tested", untested(parts))

@@ -1,6 +1,7 @@
 """A formula in words, for readers who do not read code."""
 
 import re
+from collections import Counter
 
 from dfdx.formula.parse import Formula
 from dfdx.reporting.wording import joined
@@ -17,9 +18,10 @@ _FORMS = [
     (r"^I\([^*+/()-]+\*\* 2\)$", "the square of {}"),
     (r"^I\([^*+/()-]+\*\* 3\)$", "the cube of {}"),
     (r"^(?:np\.)?log(?:2|10)?\([^*+/()-]+\)$", "the logarithm of {}"),
+    (r"^(?:np\.)?log1p\([^*+/()-]+\)$", "the logarithm of 1 plus {}"),
     (r"^(?:np\.)?sqrt\([^*+/()-]+\)$", "the square root of {}"),
     (r"^logit\([^*+/()-]+\)$", "the log-odds of {}"),
-    (r"^(?:C|factor|as\.factor|relevel|cut|pd\.cut)\(", "{} in categories"),
+    (r"^(?:C|factor|as\.factor|relevel|cut|pd\.cut)\(", "{} (as categories)"),
     (r"^(?:center|scale|standardize)\([^*+/()-]+\)$", "{}"),
     (r"^I\([^<>=&|]+ (==|>=?|<=?) (-?[\d.]+)\)$", "whether {} was \\1 \\2"),
     (r"", "a function of {}"),
@@ -58,6 +60,18 @@ def described(formula: Formula) -> dict[str, str]:
                 parts[0] if len(parts) == 1 else f"the interaction of {' with '.join(parts)}"
             )
     return found
+
+
+def brief(formula: Formula) -> dict[str, str]:
+    """Each term by its columns alone, unless that would give two terms the same words."""
+    columns = {
+        name: joined([str(label) for label in expression.columns.values()])
+        for name, expression in formula.expressions.items()
+    }
+    full = described(formula)
+    short = {t.name: " × ".join(columns[f] for f in t.factors) for t in formula.terms if t.factors}
+    uses = Counter(short.values())
+    return {name: words if uses[words] == 1 else full[name] for name, words in short.items()}
 
 
 def offsets(formula: Formula) -> list[str]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from dfdx.reporting.columns import subject_of
 from dfdx.reporting.evidence import Evidence
-from dfdx.reporting.misfit import subject_of
 from dfdx.reporting.wording import TEST_NAMES, joined
 
 
@@ -21,13 +21,13 @@ def untested(parts: Sequence[Evidence]) -> list[str]:
     elif not settings.in_sample:
         text.append("The predictions are assumed not to have been fitted to these rows.")
     if not settings.pairs:
-        text.append("Interactions that the model lacks were not tested.")
+        text.append("Columns were tested one at a time, so a missing interaction may go unseen.")
     for names, why, where in _by_reason(parts, _skipped):
         text.append(f"Not tested{where}: {names} ({why}).")
     if settings.excluded:
         text.append(f"Not tested: {joined(settings.excluded)} (it was excluded).")
     for names, note, where in _by_reason(parts, _withheld):
-        text.append(f"Withheld{where}: {names}. {note}")
+        text.append(f"Withheld{where}: {names}. {note.replace('; see check', '')}")
     text += [f"Not available: {name}. {why}" for name, why in settings.unavailable.items()]
     return text
 
@@ -40,7 +40,8 @@ def _skipped(part: Evidence) -> Iterator[tuple[str, str]]:
 
 
 def _withheld(part: Evidence) -> Iterator[tuple[str, str]]:
-    return ((TEST_NAMES[row["test"]], row["note"]) for row in part.records("gof") if row["note"])
+    rows = (row for row in part.records("gof") if row["test"] != "hosmer_lemeshow_large")
+    return ((TEST_NAMES[row["test"]], row["note"]) for row in rows if row["note"])
 
 
 def _by_reason(

@@ -72,6 +72,15 @@ def percent(share: float | None, digits: int = 2) -> str:
     )
 
 
+def shown(value: object) -> str:
+    """One of the user's values."""
+    if not isinstance(value, float):
+        return "missing" if value is None else str(value)
+    text = figures(value, 4 if abs(value) < 1000 else 5)
+    text = text.rstrip("0").rstrip(".") if "." in text else text
+    return text.replace(",", "") if abs(value) < 10_000 else text
+
+
 def level_words(level: float) -> str:
     return f"{100 * level:g}%"
 
@@ -94,7 +103,9 @@ def interval(
     value, low, high = (row.get(name + end) for end in ("", "_low", "_high"))
     if value is None or low is None or high is None:
         return write(value)
-    if write is fixed and fixed(low) == fixed(high):
+    if write is figures:  # the limits take the estimate's decimals
+        write = partial(fixed, decimals=len(figures(value).partition(".")[2]))
+    elif write is fixed and fixed(low) == fixed(high):
         write = partial(fixed, decimals=3)
     return f"{write(value)} ({lead}{write(low)} to {write(high)})"
 
@@ -103,6 +114,10 @@ def joined(items: Sequence[str], most: int = 8) -> str:
     if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+
+
+def sentences(*each: str | None) -> str:
+    return " ".join(filter(None, each))
 
 
 def capitalised(text: str) -> str:

@@ -39,7 +39,7 @@ def test_the_text_gives_the_tables_figures(leverage):
         f"The AUC was {report.tables['validate'].corrected[0]:.2f}",
         f"from an apparent {report.tables['metrics'].auc[0]:.2f}",
         f"{bins.outside.sum()} of 22 bins fell outside the 95% band",
-        "where chance would put up to 1.1",
+        "against at most 1.1 expected by chance",
         f"{table.flagged.sum()} were flagged: {table.poor_fit.sum()} for poor fit, "
         f"{table.influential.sum()} for influence and {table.high_leverage.sum()} for high",
         "exceeded 0.05, and",
@@ -173,7 +173,7 @@ def test_a_segment_s_gap_is_small_under_a_tenth_in_the_odds(odds_ratio, weight):
     shifts = {"a": np.log(odds_ratio), "b": 0, "c": 0}
     data = pd.concat(exact_counts(np.full(5, s), 10**5).assign(site=g) for g, s in shifts.items())
     report = data.logdx.report("y", "p", trials="n")
-    assert f"[{weight}] The misfit depends on site." in repr(report)
+    assert f"[{weight}] The model misses an effect of site." in repr(report)
     assert ("real but small" in report.findings.query("column == 'site'").detail.iloc[0]) == (
         weight == "caution"
     )

@@ -140,7 +140,7 @@ def test_the_report_holds_on_a_sample_of_data_sets():
     pytest.importorskip("sklearn")
     from benchmarks import advice, reports
 
-    counts = advice.sweep(advice.data_sets(1, 40), checks=reports.CHECKS[:2])
+    counts = advice.sweep(advice.data_sets(1, 40), checks=reports.CHECKS[:3])
     assert counts["reports"] > 20
     assert not any(counts[label] for label in reports.BREACHES), counts
 
@@ -174,3 +174,75 @@ def test_one_improbable_outcome_is_named_and_condemns_no_model():
     found = first.logdx.report("survived ~ sex + age").findings
     assert "problem" not in set(found.severity)
     assert "0 events among 1 subject" in found.query("kind == 'outlier'").detail.iloc[0]
+
+
+@pytest.mark.parametrize("cluster", [None, "day"])
+def test_a_constant_score_is_a_problem(cluster):
+    data = scored()[0].assign(p=lambda d: d.y.mean(), day=lambda d: d.index % 50)
+    report = data.logdx.report("y", "p", cluster=cluster)
+    assert kinds(report) == ["discrimination"]
+    assert "the same risk" in report.findings.headline[0]
+
+
+def test_random_scores_are_one_problem():
+    data, rng = scored()
+    report = data.assign(p=rng.permutation(data.p)).logdx.report("y", "p")
+    assert kinds(report) == ["discrimination"]
+    assert "The calibration slope is" in report.findings.detail[0]
+
+
+def test_a_few_terms_without_an_effect_are_no_problem():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(1200, 3)), columns=["a", "b", "c"])
+    data = data.assign(y=rng.random(1200) < 0.4, trial=data.index // 120)
+    found = data.logdx.report("y ~ a + b + c", by="trial", columns=[]).findings
+    assert "overfit" not in set(found.kind)
+
+
+def test_perfect_scores_are_suspect_and_get_no_curve():
+    data = scored(600)[0].assign(p=lambda d: 0.04 + 0.9 * d.y + d.p / 100)
+    report = data.logdx.report("y", "p")
+    assert "perfect" in kinds(report, "caution")
+    assert "rcs(" not in " ".join(report.findings.detail)
+    assert "smooth curve" not in report.text
+
+
+def test_separation_is_told_in_the_users_words():
+    data = simulate(900).assign(y=lambda d: d.y * (d.g != "b"))
+    with quietly():
+        (row,) = (
+            data.logdx.report("y ~ x + C(g)").findings.query("kind == 'separation'").itertuples()
+        )
+    assert row.column == "g"
+    assert f"occurred in none of the {(data.g == 'b').sum()} with g = b." in row.detail
+    assert "sparse" not in row.detail
+
+
+def test_a_leak_comes_with_its_counts():
+    data = scored()[0].assign(status=lambda d: np.where(d.y, "lost", "paid"))
+    (row,) = data.logdx.report("y", "p").findings.query("kind == 'leak'").itertuples()
+    events = data.y.sum()
+    assert row.headline == "status gives the outcome away."
+    assert f"{events:,} of {events:,} had the event, against 0 of {4000 - events:,}" in row.detail
+
+
+def test_the_one_site_that_is_right_is_said_to_be():
+    data = pd.DataFrame({"site": list("ABCD"), "y": [500, 821, 821, 821], "n": 5000, "p": 0.1})
+    site = data.logdx.report("y", "p", trials="n").findings.query("column == 'site'").detail.iloc[0]
+    assert (
+        "expects 500 there, and is further off elsewhere, with 2,463 events against 1,500" in site
+    )
+
+
+def test_advice_on_scores_that_are_no_column_can_be_typed():
+    data = scored()[0]
+    detail = data[["y"]].logdx.report("y", data.p.to_numpy() / 2).findings.detail[0]
+    assert "logit(p)" in detail
+    assert "(with the scores as a column p)" in detail
+
+
+def test_a_worse_challenger_is_a_finding():
+    data, rng = scored()
+    data["q"] = expit(logit(data.p) + rng.normal(size=len(data)))
+    found = data.logdx.report("y", ["p", "q"], columns=[]).findings.query("kind == 'comparison'")
+    assert found[["model", "headline"]].to_numpy().tolist() == [["q", "It ranks worse than p."]]

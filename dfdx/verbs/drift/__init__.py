@@ -88,6 +88,14 @@ def drift(
     inputs = [n for n in scored.columns.several(columns, "columns=") if n not in scored.models]
     if period in scored.by:
         raise DfdxError(f"{period!r} gives the periods, so leave it out of by=.")
+    request, plan = drift_plan(scored, period, inputs, baseline)
+    return plan.deliver(request)
+
+
+def drift_plan(
+    scored: Request, period: Label, inputs: list[Label], baseline: Any
+) -> tuple[Request, Plan]:
+    """The plan, and the request that it reads."""
     free = free_names([*scored.by, period], with_keys(replace(scored, by=()), _COLUMNS))[period]
     current: list[_Drift] = []
 
@@ -98,7 +106,7 @@ def drift(
         return current[0].result(assessment.model, free)
 
     plan = Plan({free: Like(period), **_COLUMNS}, compute)
-    return plan.deliver(_without_outcome(scored, period, inputs))
+    return _without_outcome(scored, period, inputs), plan
 
 
 def _without_outcome(scored: Request, over: Label, inputs: list[Label]) -> Request:

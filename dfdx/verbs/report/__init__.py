@@ -16,6 +16,7 @@ from dfdx.core.options import Options
 from dfdx.core.request import Request, open_request
 from dfdx.core.signature import checked, own_options, public
 from dfdx.core.table import Plan
+from dfdx.frames.computed import Computed
 from dfdx.kernels.column import Label
 from dfdx.kernels.computing import computing
 from dfdx.reading.outcome import event_as_written
@@ -149,6 +150,7 @@ class _Job(NamedTuple):
                 tables = Tables(request, assess(Counted(request, quiet)))
             for name, plan in plans.items():
                 tables.add(name, plan)
+            tables.add_stability(on)
             settings = self.settings(tables, rules, bool(cluster), on, excluded)
             parts = split(tables.tidy, settings)
             listed = list_findings(parts, settings)
@@ -168,12 +170,13 @@ class _Job(NamedTuple):
         request, audit = tables.request, tables.assessments[0].counted.reader.audit
         assert audit is not None
         roles, missing = request.roles, {str(name): n for name, n in audit.missing.items() if n}
+        named = roles.outcome, *request.models
         return Settings(
             outcome=str(roles.outcome),
             event=event_as_written(roles.event, audit.outcomes) if roles.trials is None else None,
             formula=request.formulas[0] if request.formulas else None,
             models=list(map(str, request.models)),
-            spelt={str(name): quoted(name) for name in (roles.outcome, *request.models)},
+            spelt={str(name): quoted(name) for name in named if not isinstance(name, Computed)},
             offset=None if request.offset is None else str(request.offset),
             level=self.level,
             cutoffs=rules.values,
@@ -188,6 +191,7 @@ class _Job(NamedTuple):
             excluded=list(map(str, excluded)),
             lost=Lost(audit.totals["incomplete"], audit.totals["rows"], missing),
             unassessed=tables.unassessed(),
+            knots=tables.knots(),
             unavailable=tables.unavailable,
         )
 

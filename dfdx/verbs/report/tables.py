@@ -1,5 +1,6 @@
 """The verbs' tables for a report, from one reading of the frame and one fit."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,23 +8,26 @@ from typing import Any
 import numpy as np
 
 from dfdx import limits
-from dfdx.core.assessment import Assessment
-from dfdx.core.counted import group_labels
+from dfdx.core.assessment import Assessment, assess
+from dfdx.core.counted import Counted, Needs, group_labels
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, typed, with_keys
 from dfdx.errors import DfdxError
 from dfdx.frames.source import Table
 from dfdx.frames.tidy import Tidy, caption
 from dfdx.kernels.column import Label
-from dfdx.reporting.evidence import by_column
+from dfdx.reporting.evidence import by_column, over_column
 from dfdx.reporting.findings import Listed
 from dfdx.verbs.binned import binned
+from dfdx.verbs.drift import drift_plan
 from dfdx.verbs.scan.dependence import find_cluster
+from dfdx.verbs.scan.segments import is_named_like_a_period
 from dfdx.verbs.validate import validate
 
 _FINDINGS = typed("text", "severity kind column headline detail")
 _OPTIONAL = {"effects", "anova", "validate", "smooth", "thresholds", "compare"}
-_MOST_CHARTED, _CHARTED_BINS = 8, 20
+_MOST_PERIODS = 60
+_MOST_CHARTED, _FEWEST_BINS, _MOST_BINS = 8, 6, 20
 # Optimism and its noise both shrink as the data grow, so large fits need fewer resamples.
 _REFITTED_CELLS, _FEWEST_RESAMPLES, _MOST_RESAMPLES = 100_000_000, 10, 200
 
@@ -55,13 +59,20 @@ class Tables:
                 "Filter the frame, or use metrics and binned, which have no such limit."
             )
 
-    def add(self, name: str, plan: Plan, is_optional: bool = False) -> None:
-        """If an optional table is refused, the report says why and goes on."""
-        request, schema = self.request, plan.schema(self.request)
+    def add(
+        self, name: str, plan: Plan, is_optional: bool = False, own: Request | None = None
+    ) -> None:
+        """If an optional table is refused, the report says why and goes on.
+
+        A table with its `own` request reads the frame anew.
+        """
+        request = own or self.request
+        schema = plan.schema(request)
+        assessments = assess(Counted(own, Needs(quiet=True))) if own else self.assessments
         if name in self.frames:
             return
         try:
-            table = plan.table(request, self.assessments)
+            table = plan.table(request, assessments)
         except DfdxError as error:
             if not is_optional and name not in _OPTIONAL:
                 raise
@@ -89,14 +100,32 @@ class Tables:
         charts = dict.fromkeys(
             f.chart for each in listed for f in each.findings if f.chart in columns
         )
+        fewest = min(each.evidence.subjects for each in listed if each.evidence)
+        bins = int(np.clip(fewest**0.5 / 2, _FEWEST_BINS, _MOST_BINS))
         for chart in list(map(str, charts))[:_MOST_CHARTED]:
             name = columns[chart]
-            bins = (
-                _CHARTED_BINS
-                if self.request.columns.source.kind(name) in ("number", "time")
-                else None
+            is_cut = self.request.columns.source.kind(name) in ("number", "time")
+            plan = binned.plan(self.request, on=name, bins=bins if is_cut else None, level=level)
+            self.add(chart, plan, True)
+
+    def add_stability(self, names: Sequence[Label]) -> None:
+        """The drift of scores over those of these columns that hold a few periods."""
+        for name in names if self.request.models else []:
+            bins = self.tidy[by_column(name)]
+            is_cut = (bins.numbers("lower") < bins.numbers("upper")).any()
+            is_time = self.request.columns.source.kind(name) == "time" or is_named_like_a_period(
+                name
             )
-            self.add(chart, binned.plan(self.request, on=name, bins=bins, level=level), True)
+            if is_time and not is_cut and 1 < bins.numbers("bin").max() <= _MOST_PERIODS:
+                own, plan = drift_plan(self.request, name, [], None)
+                self.add(over_column(name), plan, True, own)
+
+    def knots(self) -> dict[str, list[float]]:
+        first, found = self.assessments[0], defaultdict(list)
+        if first.formula and len(first.grouped.groups) == 1:
+            for term, knot in first.fitted.cohorts[0].spec(0).knots():
+                found[term].append(knot)
+        return found
 
     def unassessed(self) -> dict[str, str]:
         """The caption of each group that has no result, and the reason."""
