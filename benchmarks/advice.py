@@ -223,7 +223,7 @@ def planted(case):
     return redrawn(case, max(0.3, 14 / len(term) ** 0.5) * term, "fault"), column, term
 
 
-def _are_one(left, right):
+def are_one(left, right):
     """Whether they are two codings of a few levels, or rescalings of a number."""
     if left.nunique() <= 12:
         return left.nunique() == right.nunique() == len(set(zip(left, right, strict=True)))
@@ -241,7 +241,7 @@ def faults_come_first(case):
     first, own = case.scan.iloc[0], case.scan.query("column == @column and flagged")
     if first.flagged and first.column == column:
         yield "clear faults ranked first"
-    elif len(own) and _are_one(case.data[column], case.data[first.column]):
+    elif len(own) and are_one(case.data[column], case.data[first.column]):
         yield from ("clear faults ranked first", "clear faults behind their own recoding")
     elif first.column in set(own.explained_by):
         yield "clear faults behind a stand-in", f"{column} behind {first.column}"
