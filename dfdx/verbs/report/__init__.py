@@ -84,9 +84,9 @@ def report(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> print(df.logdx.report("y", "p"))
-        [problem] The misfit depends on bmi.
-        [problem] The misfit depends on site.
-        [problem] The misfit depends on treatment.
+        [problem] The model misses an effect of bmi.
+        [problem] The model misses an effect of site.
+        [problem] The model misses an effect of treatment.
         [problem] The model underpredicts overall.
         [caution] The predictions are too close to the average.
         [note] The AUC is 0.70 (95% CI 0.68 to 0.72).
