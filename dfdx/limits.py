@@ -18,5 +18,9 @@ SUBJECTS = 10**13
 EXPANDED_SUBJECTS = 20_000_000
 # Edges of a separating cone that a model keeps, beyond one for each of its dimensions.
 SEPARATION_EDGES = 100
+# Patterns times their columns, past which a fit to a stream makes a pass for each step.
+PATTERN_VALUES = 24_000_000
+# With more groups than this, it holds the patterns however many they are.
+STREAMED_GROUPS = 1_000
 # Distinct scores or patterns, times their columns, that a cluster may send to the driver.
 DRIVER_VALUES = 50_000_000

@@ -4,6 +4,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from dfdx import limits
 from dfdx.counts import summary
 from dfdx.frames import lazy_frame
 from dfdx.kernels import arrays
@@ -30,5 +31,16 @@ def summarised(batch=500, exact=50, cells=32, refines=True):
         patch.multiple(lazy_frame, KEPT_VALUES=0, BATCH_ROWS=batch),
         patch.multiple(summary, EXACT_SCORES=exact, FIRST_CELLS=cells),
         patch.object(summary, "MOST_SPLITS", summary.MOST_SPLITS if refines else 0),
+    ):
+        yield
+
+
+@contextmanager
+def streamed_fits(values=400, batch=97):
+    """A LazyFrame streams, and its fits hold only a sample once patterns have so many values."""
+    with (
+        patch.object(lazy_frame, "KEPT_VALUES", 10),
+        patch.object(lazy_frame, "BATCH_ROWS", batch),
+        patch.object(limits, "PATTERN_VALUES", values),
     ):
         yield

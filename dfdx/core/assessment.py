@@ -1,13 +1,14 @@
 """One model on all the groups: what a verb computes its table from."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dfdx.core.counted import Counted
 from dfdx.core.fitted import Fitted, fit_formula
+from dfdx.core.streamed import fit_streamed, streamed_meat
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.scores import fitted_scores, given_scores
 from dfdx.counts.tally import Tally
@@ -19,12 +20,16 @@ from dfdx.glm.fits import Fits
 from dfdx.glm.sandwich import Sandwiches, sandwiches
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Label
+from dfdx.kernels.lockstep import together
 from dfdx.kernels.logit import expit
 from dfdx.kernels.memo import memo
+from dfdx.progress import tracked
 from dfdx.reading.values import as_numbers, ranks
 from dfdx.stats.inference import Estimates, information_criteria
 from dfdx.stats.scores import Scores
 from dfdx.stats.variance import Clusters, Variance
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,19 @@ class Assessment:
     @memo
     def fitted(self) -> Fitted:
         assert self.formula is not None
+        if (sample := self.counted.sample) is not None:
+            return fit_streamed(self.counted, self.formula, sample)
         return fit_formula(self.counted, self.formula)
+
+    @property
+    def is_streamed(self) -> bool:
+        """Then `grouped` and `fits` hold a weighted sample of the patterns, and the exact fit."""
+        return self.counted.sample is not None
+
+    @memo
+    def gathered(self) -> "Assessment":
+        """For a verb that needs every pattern."""
+        return replace(self, counted=self.counted.gathered) if self.is_streamed else self
 
     @property
     def fits(self) -> Fits:
@@ -102,6 +119,7 @@ class Assessment:
         if squares is not None:
             each = grouped.groups.broadcast(scale)
             events, others, squares = events * each, others * each, squares * each**2
+        if squares is not None and not self.is_streamed:
             weights = self.scores.typical_weights[:, self.scores.place] * each  # type: ignore[index]
         item = None if isinstance(grouped.rows, slice) else np.arange(grouped.groups.height)
         clusters = self._clusters(item, scale)
@@ -120,7 +138,7 @@ class Assessment:
         """None where the model's own covariance holds."""
         if self.counted.request.is_binomial:
             return None
-        found = sandwiches(self.fits, self.variance)
+        found = self.sandwiches_of(self.fits)
         if found.blind is not None and self.counted.is_first_warning("blind"):
             warn(
                 "Some terms are estimated from a single cluster, as a factor of the clusters is. "
@@ -128,6 +146,19 @@ class Assessment:
                 "withheld. Merge such levels, or leave the term out."
             )
         return found
+
+    def each(self, work: Callable[[Any], T], items: Sequence[Any], unit: str = "") -> list[T]:
+        """`work` for each item. A stream's share their passes. Otherwise `unit` names progress."""
+        if self.is_streamed:
+            return together(work, items)
+        return [work(item) for item in (tracked(items, unit) if unit else items)]
+
+    def sandwiches_of(self, fits: Fits) -> Sandwiches:
+        """Of any fits to the same rows."""
+        if not self.is_streamed:
+            return sandwiches(fits, self.variance)
+        meat = streamed_meat(fits, self.variance, self.counted.clustering)
+        return sandwiches(fits, self.variance, meat)
 
     def covariance(self, group: Any, root: Array) -> Array:
         """Of quantities in one group or a stack, whose covariance under the model is root root'."""

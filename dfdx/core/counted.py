@@ -9,6 +9,8 @@ import numpy as np
 from dfdx.core.clusters import Clustering
 from dfdx.core.request import Request
 from dfdx.counts.grouped import Grouped
+from dfdx.counts.lots import Lot
+from dfdx.counts.sample import Sample, tally_or_sample
 from dfdx.counts.tally import (
     Tally,
     merge_tallies,
@@ -17,6 +19,7 @@ from dfdx.counts.tally import (
     tally_subjects,
 )
 from dfdx.errors import counted, listing, warn
+from dfdx.formula.streamed import can_stream
 from dfdx.frames.labels import labels
 from dfdx.frames.source import Batch, Source
 from dfdx.kernels.arrays import Array
@@ -34,6 +37,7 @@ class Needs(NamedTuple):
     patterns: bool = False  # distinct and sorted; otherwise any split of the rows will do
     columns: Mapping[Label, Decoder | None] = {}  # more to read; a missing value is a value there
     quiet: bool = False  # the verb reports problems itself
+    streams: bool = False  # it can do with a fit that holds only a sample of the patterns
 
 
 class Counted:
@@ -47,7 +51,35 @@ class Counted:
         self._warned: set[object] = set()
 
     @memo
+    def _first_count(self) -> Tally | Sample | None:
+        request, needs = self.request, self.needs
+        if not needs.streams or not request.formulas:
+            return None
+        return tally_or_sample(self.reader, request.keys, request.by, needs.patterns)
+
+    @memo
+    def sample(self) -> Sample | None:
+        """Of a stream with too many patterns to hold, if its fits can do without them."""
+        if not isinstance(sample := self._first_count, Sample):
+            return None
+        if not all(can_stream(formula, Lot.of(sample.rows)) for formula in self.request.formulas):
+            return None
+        self.review_groups(sample.totals.keys)
+        return sample
+
+    @memo
+    def gathered(self) -> "Counted":
+        """The same rows, with every pattern held."""
+        if self.sample is None:
+            return self
+        other = Counted(self.request, self.needs._replace(streams=False), self.source)
+        other.reader, other._warned = self.reader, self._warned
+        return other
+
+    @memo
     def tally(self) -> Tally:
+        if isinstance(self._first_count, Tally):
+            return self._first_count
         return tally_subjects(self.reader, self.request.keys, self.needs.patterns)
 
     @memo

@@ -13,6 +13,7 @@ from dfdx.formula.parse import Formula
 from dfdx.glm.fits import Fits, Placed, fit_groups
 from dfdx.glm.newton import Counts
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.column import Column, Label
 from dfdx.kernels.groups import Groups
 from dfdx.progress import tracked
 from dfdx.reading.levels import question_numbers_as_text, refuse_stray_labels
@@ -32,10 +33,7 @@ class Fitted:
 
 def fit_formula(counted: Counted, formula: Formula) -> Fitted:
     request, grouped, columns = counted.request, counted.grouped, counted.tally.columns
-    for expression in formula.expressions.values():
-        if (name := expression.bare_column) is not None:
-            refuse_stray_labels(columns[name])
-            question_numbers_as_text(columns[name], f"write C({name}) for levels")
+    review_covariates(formula, columns)
     groups, n, events = grouped.groups, grouped.sums["n"], grouped.sums["events"]
     if request.roles.weights is not None:  # scaled to add up to the subjects drawn
         events, others = (w / groups.broadcast(grouped.mean_weight) for w in grouped.weighted[:2])
@@ -59,6 +57,25 @@ def fit_formula(counted: Counted, formula: Formula) -> Fitted:
     fitted = Fitted(
         grouped.only(members), Fits(kept, counts[rows], placed), members, cohorts, failures
     )
+    review_fit(counted, formula, fitted, grouped, columns)
+    return fitted
+
+
+def review_covariates(formula: Formula, columns: Mapping[Label, Column]) -> None:
+    for expression in formula.expressions.values():
+        if (name := expression.bare_column) is not None:
+            refuse_stray_labels(columns[name])
+            question_numbers_as_text(columns[name], f"write C({name}) for levels")
+
+
+def review_fit(
+    counted: Counted,
+    formula: Formula,
+    fitted: Fitted,
+    grouped: Grouped,
+    columns: Mapping[Label, Column],
+) -> None:
+    request = counted.request
     for own_formula, foreign in zip(request.formulas, request.foreign, strict=False):
         if foreign and own_formula is formula and not request.by and request.method == "mle":
             scale = grouped.mean_weight
@@ -66,7 +83,6 @@ def fit_formula(counted: Counted, formula: Formula) -> Fitted:
     counted.review_levels(columns[name] for name in formula.covariates)
     if not counted.needs.quiet:
         _warn(grouped, fitted)
-    return fitted
 
 
 def _offset(grouped: Grouped, column: object, cohorts: Sequence[Cohort]) -> Array | None:

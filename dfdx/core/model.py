@@ -16,7 +16,7 @@ from dfdx.core.parameters import Parameters, Predictions, size_of
 from dfdx.core.profiles import SAVED_LEVEL, profiles, profiles_by_default
 from dfdx.core.request import Request
 from dfdx.core.signature import checked, own_options, strict
-from dfdx.core.table import Plan, Result, free_names, prefixed, typed
+from dfdx.core.table import Plan, Result, RowPlan, free_names, prefixed, typed
 from dfdx.errors import DfdxError, counted
 from dfdx.formula.parse import Formula
 from dfdx.frames import open_source
@@ -160,7 +160,9 @@ class Model(Generic[F]):
         if isinstance(fitted, Assessment):
             request = fitted.counted.request
             request = replace(request, columns=replace(request.columns))
-            return planner(request, **options).deliver(request, [fitted])
+            plan = planner(request, **options)
+            streams = not needs_rows or (isinstance(plan, Plan | RowPlan) and plan.needs.streams)
+            return plan.deliver(request, [fitted if streams else fitted.gathered])
         if needs_rows:
             raise DfdxError(
                 f"{planner.__name__} needs the rows that were fitted, and a saved or pickled model "
@@ -179,8 +181,8 @@ class Model(Generic[F]):
         fitted = self._fitted
         subjects, patterns = fitted.size if isinstance(fitted, Parameters) else size_of(fitted)
         groups = f" in {counted(fitted.keys.height, 'group')}" if fitted.keys.series else ""
-        size = f"{counted(subjects, 'subject')}, {counted(patterns, 'pattern')}{groups}"
-        return f"<dfdx.Model {self.formula!r}: {size}>"
+        held = "" if patterns is None else f", {counted(patterns, 'pattern')}"
+        return f"<dfdx.Model {self.formula!r}: {counted(subjects, 'subject')}{held}{groups}>"
 
 
 class _AsProbabilities(Scorer):

@@ -45,7 +45,7 @@ class Parameters:
     groups: Sequence[GroupParameters]
     estimates: Estimates
     library: str  # of its tables
-    size: tuple[int, int]  # subjects and patterns
+    size: tuple[int, int | None]  # subjects, and patterns if they were counted
     profiles: Array | None = None  # rows of limits and p-values, where those are its default
 
     @staticmethod
@@ -148,8 +148,9 @@ class Parameters:
         return [name for name in dict.fromkeys(names) if name is not None]
 
 
-def size_of(assessment: Assessment) -> tuple[int, int]:
-    return int(assessment.grouped.subjects.sum()), assessment.grouped.groups.height
+def size_of(assessment: Assessment) -> tuple[int, int | None]:
+    grouped = assessment.grouped
+    return int(grouped.subjects.sum()), None if assessment.is_streamed else grouped.groups.height
 
 
 class Predictions(Annotator):

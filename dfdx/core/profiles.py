@@ -7,7 +7,6 @@ from dfdx.core.assessment import Assessment
 from dfdx.errors import DfdxError, listing, warn
 from dfdx.glm.profile import profile_coefficients
 from dfdx.kernels.arrays import Array
-from dfdx.progress import tracked
 
 SAVED_LEVEL = 0.95  # of the limits that a model keeps, since others would need its rows
 
@@ -26,8 +25,11 @@ def profiles(assessment: Assessment, level: float) -> Array:
     """Rows of lower limits, upper limits and p-values."""
     if reason := _too_wide(assessment):
         raise DfdxError(f"{reason} Use interval='wald', or fewer terms.")
-    groups = tracked(range(len(assessment.fits.groups)), "profiles")
-    found = np.hstack([profile_coefficients(assessment.fits.alone(g), level) for g in groups])
+    fits = assessment.fits
+    groups = range(len(fits.groups))
+    found = np.hstack(
+        assessment.each(lambda g: profile_coefficients(fits.alone(g), level), groups, "profiles")
+    )
     _, term, _, _, status, _ = assessment.estimates
     if (lost := np.isnan(found).any(axis=0) & (status != "aliased")).any():
         warn(

@@ -37,6 +37,16 @@ class Tally:
     def columns(self) -> dict[Label, Column]:
         return self.keys.columns(list(self.keys.series))
 
+    def at(self, rows: Array) -> "Tally":
+        keys = self.keys.take(list(self.keys.series), rows)
+        return Tally(keys, {name: term[rows] for name, term in self.sums.items()})
+
+    @staticmethod
+    def joined(parts: Sequence["Tally"]) -> "Tally":
+        """End to end, with nothing merged."""
+        keys = parts[0].keys.followed_by([part.keys for part in parts[1:]])
+        return Tally(keys, {n: np.concatenate([p.sums[n] for p in parts]) for n in parts[0].sums})
+
     def is_unmerged(self, rows: Rows) -> bool:
         """Whether its rows are just these."""
         return self.origin is not None and self.origin[0] is rows.batch and self.origin[2] is None
@@ -95,9 +105,10 @@ def tally_batch(batch: Batch, names: Sequence[Label], sums: Sums, distinct: bool
 def merge_tallies(
     parts: list[Tally], distinct: bool = True, size_limit: int | None = None
 ) -> Tally:
-    keys = parts[0].keys.followed_by([part.keys for part in parts[1:]])
-    sums = {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums}
-    return _within(size_limit, tally_batch(keys, list(keys.series), sums, distinct))
+    every = Tally.joined(parts)
+    return _within(
+        size_limit, tally_batch(every.keys, list(every.keys.series), every.sums, distinct)
+    )
 
 
 def tally_subjects(reader: Reader, names: Sequence[Label], distinct: bool) -> Tally:

@@ -1,6 +1,6 @@
 """The designs of all groups, with those that have the same columns held together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -14,6 +14,7 @@ from dfdx.formula.evaluate import States, Subjects
 from dfdx.formula.factors import Categorical, Factor, evaluate_factor, sum_offsets
 from dfdx.formula.parse import Formula
 from dfdx.formula.spec import DesignSpec
+from dfdx.formula.transforms import State
 from dfdx.glm.design import Design
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
@@ -50,12 +51,18 @@ Learnt = tuple[list[Cohort], dict[int, DfdxError]]
 
 
 @np.errstate(all="ignore")
-def learn(formula: Formula, columns: Mapping[Label, Column], n: Array, bounds: Array) -> Learnt:
+def learn(
+    formula: Formula,
+    columns: Mapping[Label, Column],
+    n: Array,
+    bounds: Array,
+    learner: Callable[..., State] | None = None,
+) -> Learnt:
     """The cohorts, and the reason for each group whose terms cannot be computed.
 
     The patterns of group g are `bounds[g]:bounds[g + 1]`, with `n` subjects in each.
     """
-    patterns, groups = Subjects(n, bounds), np.arange(len(bounds) - 1)
+    patterns, groups = Subjects(n, bounds, learner), np.arange(len(bounds) - 1)
     if not len(groups):
         return [], {}
     cohorts, failures = _divide(formula, columns, patterns, groups)
@@ -85,7 +92,7 @@ def _together(
     formula: Formula, columns: Mapping[Label, Column], patterns: Subjects, groups: Array
 ) -> Learnt:
     rows, sizes = _rows(patterns.bounds, groups)
-    subjects = Subjects(patterns.n[rows], np.append(0, np.cumsum(sizes)))
+    subjects = Subjects(patterns.n[rows], np.append(0, np.cumsum(sizes)), patterns.learner)
     columns = {label: columns[label][rows] for label in formula.covariates}
     states: dict[str, States] = {name: {} for name in formula.expressions}
     factors = {

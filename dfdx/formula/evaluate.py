@@ -3,7 +3,7 @@
 import ast
 import copy
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -37,6 +37,26 @@ class Subjects(NamedTuple):
 
     n: Array
     bounds: Array
+    # Where the patterns are a sample of one group, what learns from all of it. It is given the
+    # function, its `Argument`, a function from n and x to the state, and the sample's x.
+    learner: Callable[..., State] | None = None
+
+
+class Argument(NamedTuple):
+    """The first argument of a transform, to be computed on other rows."""
+
+    expression: Expression
+    context: Mapping[str, Any]
+    states: States
+    node: ast.Call
+
+    @property
+    def key(self) -> Hashable:
+        return ast.unparse(self.node), *self.expression.columns.values()
+
+    def of(self, columns: Mapping[Label, Column]) -> Array:
+        evaluator = Evaluator(self.expression, columns, self.context, self.states, None)
+        return as_floats(evaluator.value(self.node.args[0]))
 
 
 class Columns(dict[int, Array]):
@@ -64,7 +84,7 @@ class Evaluator:
         self.tree = ast.parse(expression.code, mode="eval").body
         self.columns = {alias: columns[label] for alias, label in expression.columns.items()}
         self.inputs = bind_inputs(self.tree, self.columns)
-        self.names = functions.namespace(context)
+        self.context, self.names = context, functions.namespace(context)
 
     def value(self, node: ast.expr) -> Any:
         if not self._reads_rows(node):
@@ -192,7 +212,11 @@ class Evaluator:
             options = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
             name = ast.unparse(node.func)
             functions.require_usage(name, partial(transform.learn, n), [x, *arguments], options)
-            self.states[key] = [transform.learn(n[at], x[at], *arguments, **options) for at in kept]
+
+            def learn(n: Array, x: Array) -> State:
+                return transform.learn(n, x, *arguments, **options)
+
+            self.states[key] = [self._learnt(node, transform, learn, n[at], x[at]) for at in kept]
         x = x if is_complete else np.where(finite, x, np.nan)
         states = self.states[key]
         parts = [transform.apply(x[at], **state) for at, state in zip(groups, states, strict=True)]
@@ -207,6 +231,14 @@ class Evaluator:
             columns[number] = _end_to_end(own) if is_complete else _end_to_end(own) + 0 * x
         return columns
 
+    def _learnt(
+        self, node: ast.Call, function: Any, learn: Callable[..., State], n: Array, x: Array
+    ) -> State:
+        if not self.subjects or self.subjects.learner is None:
+            return learn(n, x)
+        argument = Argument(self.expression, self.context, dict(self.states), node)
+        return self.subjects.learner(function, argument, learn, x)
+
     def _require_one_group(self) -> None:
         if self.subjects and len(self.subjects.bounds) > 2:
             raise ValueError("it must see one group at a time")
@@ -215,7 +247,7 @@ class Evaluator:
         """`cut(x, 4)` divides the range that was fitted. New values beyond it join the ends."""
         self._require_one_group()
         if self.subjects:
-            self.states[self._key(node)] = [{"range": [float(np.nanmin(x)), float(np.nanmax(x))]}]
+            self.states[self._key(node)] = [self._learnt(node, cut, _range, self.subjects.n, x)]
         ends = self.states[self._key(node)][0]["range"]
         return self._call(cut, node, self.value, np.append(x.clip(*ends), ends))[:-2]
 
@@ -256,6 +288,10 @@ class _TransformsAsInputs(ast.NodeTransformer):
         name = f"_transform{len(self.inputs)}"
         self.inputs[name] = self.evaluator.value(node)
         return ast.copy_location(ast.Name(name, ast.Load()), node)
+
+
+def _range(_: Array, x: Array) -> State:
+    return {"range": [float(np.nanmin(x)), float(np.nanmax(x))]}
 
 
 def _kind(value: Any) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from dfdx.errors import DfdxError
 from dfdx.formula.columns import build_design
 from dfdx.formula.conform import ColumnType, conform, recode
@@ -70,9 +72,23 @@ class DesignSpec:
         states = {name: dict(pieces) for name, pieces in data["states"].items()}
         return DesignSpec(types, levels, states, bool(data["sparse"]))
 
-    def _factor(self, name: str, formula: Formula, columns: Mapping[Label, Column]) -> Factor:
+    def unseen_rows(self, formula: Formula, columns: Mapping[Label, Column]) -> Array:
+        """Those that have a level which this lacks."""
+        found = [np.empty(0, np.intp)]
+        for name in self.levels.keys() & formula.expressions.keys():
+            if isinstance(factor := self.evaluated(name, formula, columns), Categorical):
+                known = set(self.levels[name])
+                is_new = np.array([level not in known for level in factor.levels], bool)
+                found.append(np.flatnonzero(is_new[factor.codes]))
+        return np.unique(np.concatenate(found))
+
+    def evaluated(self, name: str, formula: Formula, columns: Mapping[Label, Column]) -> Factor:
+        """A factor on new rows, with just the levels that they have."""
         states = {code: [state] for code, state in self.states.get(name, {}).items()}
-        factor = evaluate_factor(formula.expressions[name], columns, formula.context, states, None)
+        return evaluate_factor(formula.expressions[name], columns, formula.context, states, None)
+
+    def _factor(self, name: str, formula: Formula, columns: Mapping[Label, Column]) -> Factor:
+        factor = self.evaluated(name, formula, columns)
         if isinstance(factor, Categorical) != (name in self.levels):
             raise DfdxError(
                 f"The term {name} gives another kind of value than when the model was fitted."

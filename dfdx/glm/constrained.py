@@ -7,17 +7,20 @@ share each pass over the design, and each reads as if it ran alone.
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from dfdx.errors import DfdxError
+from dfdx.glm.basis import Basis
 from dfdx.glm.block import Block
 from dfdx.glm.firth import adjusted_score, penalised_loglik, updated
 from dfdx.glm.fit import Fit
-from dfdx.glm.newton import evaluate, not_converged, solve
+from dfdx.glm.newton import Counts, evaluate, not_converged, solve
 from dfdx.kernels.arrays import Array, blocks
+from dfdx.kernels.lockstep import together
 from dfdx.kernels.logit import Binomial
 from dfdx.kernels.memo import memo
 
@@ -172,34 +175,41 @@ class Likelihood:
         ]
 
     def _penalised(self, betas: Array, exact: Sequence[bool]) -> list[tuple[float, Array, Array]]:
-        basis, counts, found = self.fit.basis, self.fit.counts, []
-        for beta, is_exact in zip(betas, exact, strict=True):
-            state = evaluate(basis, counts, beta)
+        basis, counts = self.fit.basis, self.fit.counts
+
+        def at(place: int) -> tuple[float, Array, Array]:
+            state = evaluate(basis, counts, betas[place])
             if (height := penalised_loglik(state)) == -np.inf:
-                found.append((height, np.nan * beta, state.information))
-            else:
-                score, curvature = adjusted_score(basis, counts, state, is_exact)
-                found.append((height, score, curvature))
-        return found
+                return height, np.nan * state.beta, state.information
+            score, curvature = adjusted_score(basis, counts, state, exact[place])
+            return height, score, curvature
+
+        return list((together if counts.stream else map)(at, range(len(betas))))
 
     def _plain(self, betas: Array, exact: Sequence[bool]) -> list[tuple[float, Array, Array]]:
-        counts = self.fit.counts[self.fit.active]
+        fit, sums = self.fit, partial(_likelihoods, betas, exact)
+        stream = fit.counts.stream
+        found = stream.sum(sums) if stream else sums(fit.basis, fit.counts[fit.active])
+        return list(zip(found[0], found[1], found[2:], strict=True))
 
-        def work(block: Block, at: slice) -> list[Array]:
-            part, etas = counts[at], block.times(betas.T)
-            if part.offset is not None:
-                etas += part.offset
-            logliks, grams = np.empty(len(betas)), []
-            for some in blocks(len(betas), max(_CACHED_VALUES // etas.shape[1], 1)):
-                terms = Binomial(etas[some], part.n, part.events)
-                logliks[some] = terms.loglik()
-                etas[some] = terms.residual
-                wanted = zip(terms.variance, exact[some], strict=True)
-                grams += [block.gram(weights) if e else _UNKNOWN for weights, e in wanted]
-            return [logliks, block.totals(etas).T, *grams]
 
-        logliks, scores, *grams = self.fit.basis.sum(work)
-        return list(zip(logliks, scores, grams, strict=True))
+def _likelihoods(betas: Array, exact: Sequence[bool], basis: Basis, counts: Counts) -> list[Array]:
+    """The log-likelihood at each, their scores, and then the information of each `exact` one."""
+
+    def work(block: Block, at: slice) -> list[Array]:
+        part, etas = counts[at], block.times(betas.T)
+        if part.offset is not None:
+            etas += part.offset
+        logliks, grams = np.empty(len(betas)), []
+        for some in blocks(len(betas), max(_CACHED_VALUES // max(etas.shape[1], 1), 1)):
+            terms = Binomial(etas[some], part.n, part.events)
+            logliks[some] = terms.loglik()
+            etas[some] = terms.residual
+            wanted = zip(terms.variance, exact[some], strict=True)
+            grams += [block.gram(weights) if e else _UNKNOWN for weights, e in wanted]
+        return [logliks, block.totals(etas).T, *grams]
+
+    return basis.sum(work)
 
 
 def _across(axes: Array) -> Array:

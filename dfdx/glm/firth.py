@@ -9,6 +9,7 @@ from dfdx.glm.newton import (
     Start,
     State,
     evaluate,
+    linear_predictor,
     maximise,
     not_converged,
     solve,
@@ -25,7 +26,8 @@ def maximise_penalised(basis: Basis, counts: Counts, start: Start) -> State:
     # The fit with the penalty spread evenly over the patterns always exists, and is close.
     even = basis.rank / basis.design.height
     padded = Counts(counts.n + even, counts.events + even / 2, counts.offset)
-    state = evaluate(basis, counts, maximise(basis, padded, start, exists=True).beta)
+    beta = start.beta if counts.stream else maximise(basis, padded, start, exists=True).beta
+    state = evaluate(basis, counts, beta)
     score, curvature = adjusted_score(basis, counts, state)
     for _ in range(_MOST_STEPS):
         step = solve(curvature, score)
@@ -63,6 +65,13 @@ def penalised_loglik(state: State) -> float:
 
 def adjusted_score(basis: Basis, counts: Counts, state: State, exact: bool = True) -> list[Array]:
     """Score and, if `exact`, information once each pattern gains h/2 events and h/2 non-events."""
+    if counts.stream is not None:
+        bare = state._replace(eta=state.eta[:0])
+        return counts.stream.sum(
+            lambda basis, counts: adjusted_score(
+                basis, counts, bare._replace(eta=linear_predictor(basis, counts, bare.beta)), exact
+            )
+        )
     covariance = solve(state.information, np.eye(basis.rank))
 
     def work(block: Block, at: slice) -> list[Array]:

@@ -12,6 +12,7 @@ from dfdx.glm.newton import (
     Counts,
     State,
     not_converged,
+    solve,
 )
 from dfdx.glm.predictor import LinearPredictor, NullVectors
 from dfdx.glm.separation import common_sign, separating_edges, shortest_directions
@@ -165,7 +166,10 @@ class Fit:
             return [block.totals(np.vstack([columns, gap[at]]) * variance[at])]
 
         # In coordinates where the estimates are uncorrelated, each with a variance of 1.
-        projected = self.working_root.T @ self.basis.sum(work)[0]
+        (cross,) = self.basis.sum(work)
+        if self.counts.stream:  # a sample shows how the columns are related, but not their sums
+            cross = self.state.information @ solve(self.basis.gram(variance), cross)
+        projected = self.working_root.T @ cross
         outside = np.linalg.qr(projected[:, :-1], mode="complete")[0][:, inner.rank :].T
         whitened = np.linalg.solve(self.working_root, self.state.beta)
         return outside @ (whitened - projected[:, -1]), outside

@@ -1,7 +1,8 @@
 """Newton's method for the binomial likelihood."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy
@@ -36,11 +37,22 @@ _FEW_ROWS = _Tolerances(typical=3e-10, largest=9e-10, still=1e-3)
 _MANY_ROWS = _Tolerances(typical=1e-8, largest=3e-7, still=0.05)
 
 
+class Batches(Protocol):
+    """All the patterns of a fit that holds only a sample of them."""
+
+    @property
+    def subjects(self) -> float: ...
+
+    def sum(self, work: Callable[[Basis, "Counts"], Sequence[Any]]) -> list[Any]:
+        """One pass. `work` may run on another machine."""
+
+
 @dataclass(frozen=True)
 class Counts:
     n: Array
     events: Array
     offset: Array | None = None
+    stream: Batches | None = None  # then these are a sample, and the likelihood is the stream's
 
     def __getitem__(self, rows: Array | slice) -> "Counts":
         offset = None if self.offset is None else self.offset[rows]
@@ -93,6 +105,9 @@ def _log_odds(block: Block, beta: Array, counts: Counts) -> Array:
 
 def evaluate(basis: Basis, counts: Counts, beta: Array, borrow: Array | None = None) -> State:
     """The information is most of the work, so a step may borrow an old one."""
+    if counts.stream is not None:
+        sums = counts.stream.sum(lambda basis, counts: evaluate(basis, counts, beta)[2:5])
+        return State(beta, linear_predictor(basis, counts, beta), *sums)
     eta = np.empty(basis.design.height)
 
     def work(block: Block, at: slice) -> list[object]:
@@ -168,18 +183,19 @@ def maximise(basis: Basis, counts: Counts, start: Start, exists: bool = False) -
     Convergence proves that there is no separation: under separation, every Newton step moves
     some linear predictor by at least 1.
     """
-    large = basis.design.height >= 2 * SAMPLE_ROWS
+    height = basis.design.height if counts.stream is None else counts.stream.subjects
+    large = height >= 2 * SAMPLE_ROWS
     tolerances = _MANY_ROWS if large else _FEW_ROWS
     state, small_steps = evaluate(basis, counts, *start), 0
     for steps in range(_MOST_STEPS):
         step = solve(state.information, state.score)
-        typical = (abs(dot(step, state.score)) / basis.design.height) ** 0.5
+        typical = (abs(dot(step, state.score)) / height) ** 0.5
         is_exact = not state.borrowed
         if is_exact and typical < tolerances.typical:
             final = _last_step(basis, counts, state, step, tolerances.largest)
             if final is not None:
                 return final if exists else _proven(final, counts)
-        borrow = large and is_exact and _SMALL_MOVE < typical < _NEARBY
+        borrow = large and not counts.stream and is_exact and _SMALL_MOVE < typical < _NEARBY
         state, move, whole = _line_search(basis, counts, state, step, borrow)
         if not is_exact:
             continue

@@ -12,7 +12,9 @@ from dfdx.glm.basis import Basis
 from dfdx.glm.constrained import Likelihood
 from dfdx.glm.design import Design, Entry
 from dfdx.glm.fit import Fit
+from dfdx.glm.newton import Counts
 from dfdx.glm.solver import fit_counts
+from dfdx.glm.streamed import stream_of
 from dfdx.kernels.arrays import Array
 from dfdx.stats.inference import critical_z
 
@@ -49,13 +51,21 @@ def _by_refits(fit: Fit, column: int, level: float) -> tuple[float, float, float
     design, estimate = fit.design.gathered(), (fit.source or fit).estimate[column]
     if np.isnan(estimate):  # any value can be made up for by the others
         return -np.inf, np.inf, 1.0
-    x, others = _column(design, column), _without(design, np.append(fit.full.dropped, column))
-    offset = 0 if fit.counts.offset is None else fit.counts.offset
+    left_out = np.append(fit.full.dropped, column)
+    x, others = _column(design, column), _without(design, left_out)
     z, unit = critical_z(level), 1 / (x.std() or np.abs(x).max())
 
     @cache
     def root(value: float) -> float:
-        held = fit_counts(others, replace(fit.counts, offset=offset + value * x))
+        if fit.counts.stream is None:
+            held = fit_counts(others, _shifted(fit.counts, value * x))
+        else:
+            held = stream_of(fit).refit(
+                lambda own: (
+                    _without(own.design, left_out),
+                    _shifted(own.counts, value * _column(own.design, column)),
+                )
+            )
         return np.sqrt(2 * max(fit.state.loglik - held.state.loglik, 0))
 
     def limit(side: float) -> float:
@@ -72,6 +82,10 @@ def _by_refits(fit: Fit, column: int, level: float) -> tuple[float, float, float
         return np.nan
 
     return limit(-1), limit(1), scipy.special.chdtrc(1, root(0.0) ** 2)
+
+
+def _shifted(counts: Counts, shift: Array) -> Counts:
+    return replace(counts, offset=shift if counts.offset is None else counts.offset + shift)
 
 
 def _column(design: Design, column: int) -> Array:

@@ -36,9 +36,9 @@ class Sandwiches(NamedTuple):
         return np.where(lost[..., None] | lost[..., None, :], np.nan, covariance)
 
 
-def sandwiches(fits: Fits, variance: Variance) -> Sandwiches:
+def sandwiches(fits: Fits, variance: Variance, meat: Array | None = None) -> Sandwiches:
     """Weights alone make each subject a cluster."""
-    meat = _meat(fits, variance)
+    meat = _meat(fits, variance) if meat is None else meat
     if variance.clusters is None or not meat.size:
         return Sandwiches(meat, None)
     padding = np.arange(meat.shape[1]) >= fits.active_rank[:, None]
@@ -65,10 +65,15 @@ def _meat(fits: Fits, variance: Variance) -> Array:
         (meat,) = variance.between_clusters(totals)
     else:
         assert variance.squares is not None
-        noise = (variance.squares[0] * (1 - p) ** 2 + variance.squares[1] * p**2)[fit.active]
-        (meat,) = fit.basis.sum(lambda block, at: [block.gram(noise[at])])
-        meat = meat * variance.subjects / variance.df
+        meat = squared_scores(fit, variance.squares) * variance.subjects / variance.df
     return (fit.working_root.T @ meat @ fit.working_root)[None]
+
+
+def squared_scores(fit: Fit, squares: Array) -> Array:
+    """Of independent subjects, given Σw² of each pattern's events and non-events."""
+    p = expit(fit.eta)
+    noise = (squares[0] * (1 - p) ** 2 + squares[1] * p**2)[fit.active]
+    return fit.basis.sum(lambda block, at: [block.gram(noise[at])])[0]
 
 
 def _whitened(fit: Fit, width: int) -> Array:

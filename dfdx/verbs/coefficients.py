@@ -8,6 +8,7 @@ import numpy as np
 
 from dfdx.charts.coefficients import CHART
 from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
 from dfdx.core.options import Options, require_level
 from dfdx.core.parameters import Parameters
 from dfdx.core.profiles import SAVED_LEVEL, profiles, profiles_by_default
@@ -74,7 +75,7 @@ def coefficients(
             table |= {"odds_ratio_low": np.exp(low), "odds_ratio_high": np.exp(high)}
         return Result({"term": term, **table, "status": status}, groups)
 
-    return Plan(COLUMNS, compute)
+    return Plan(COLUMNS, compute, Needs(streams=True))
 
 
 def _profiles(fitted: Assessment | Parameters, level: float, is_asked: bool) -> Array | None:

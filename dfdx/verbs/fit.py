@@ -35,7 +35,7 @@ def fit(frame: F, formula: Any, **options: Unpack[Options]) -> Model[F]:
     """
     request = formula_request(frame, [formula], options)
     request.columns.source = request.columns.source.detached()
-    (assessment,) = assess(Counted(request, Needs(patterns=True)))
+    (assessment,) = assess(Counted(request, Needs(patterns=True, streams=True)))
     with computing():
         _ = assessment.fitted
     return Model(assessment)

@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from dfdx.charts import summaries
+from dfdx.core.counted import Needs
 from dfdx.core.options import Options
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape
@@ -46,7 +47,7 @@ def vif(request: Request, **_: Unpack[Options]) -> Plan:
         2  age:smoker   1  33.7            5.8
     """
     terms = request.formulas[0].predictors
-    return Plan(COLUMNS, lambda assessment: inflation(assessment.fits, terms))
+    return Plan(COLUMNS, lambda assessment: inflation(assessment.fits, terms), Needs(streams=True))
 
 
 def inflation(fits: Fits, terms: list[str], margins: Sequence[Sequence[int]] = ()) -> Result:

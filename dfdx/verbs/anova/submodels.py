@@ -4,20 +4,25 @@ Each is coded afresh, so that it spans what its terms mean, whatever the whole f
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dfdx.core.assessment import Assessment
 from dfdx.core.cohorts import cohorts_of
+from dfdx.core.streamed import StreamedFitted, end_to_end
+from dfdx.counts.lots import Lot
 from dfdx.formula.code import Expression
 from dfdx.formula.columns import build_design
 from dfdx.formula.evaluate import Subjects
 from dfdx.formula.factors import Factor, evaluate_factor, on_rows
 from dfdx.formula.parse import Term
+from dfdx.formula.streamed import FormulaCoder
 from dfdx.glm.design import Design
+from dfdx.glm.fit import Fit
 from dfdx.glm.fits import Fits, fit_groups
+from dfdx.glm.streamed import stream_of
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
@@ -80,7 +85,12 @@ class Submodels:
             for place, number in enumerate(part.numbers.tolist())
         }
 
-    def design(self, terms: Terms, group: int) -> Design:
+    @property
+    def factors(self) -> Mapping[str, Factor]:
+        return max(self.parts, key=lambda part: part.groups.height).factors
+
+    def design(self, terms: Terms, group: int, like: Fit) -> Design:
+        """On the patterns of the fit `like`."""
         which, rows = self._places[group]
         design = self._designs(terms)[which]
         is_whole = rows.stop - rows.start == design.height
@@ -96,3 +106,39 @@ class Submodels:
                 raise error
             placed += [each.moved(part.numbers, part.groups, whole.groups) for each in fits.placed]
         return Fits(whole.groups, whole.counts, placed)
+
+
+class StreamedSubmodels(Submodels):
+    """Each fit has a sample of the patterns that is its own."""
+
+    @property
+    def factors(self) -> Mapping[str, Factor]:
+        return max(self.assessment.fitted.cohorts, key=lambda c: c.design.height).factors
+
+    def _coder(self, terms: Terms, group: int) -> FormulaCoder:
+        fitted = self.assessment.fitted
+        assert isinstance(fitted, StreamedFitted)
+        whole, core = fitted.coder(group), Lot.of(stream_of(fitted.fits.alone(group)).core)
+        formula, lines = whole.formula, {line.text: line for line in self.lines}
+        used = [*(name for term in terms for name in term.factors), *formula.offsets]
+        states = dict(whole.spec.states)
+        for name in lines.keys() & used:
+            found = fitted.learners[group].states(lines[name], core, formula.context)
+            states[name] = {code: state for code, (state,) in found.items()}
+        expressions = {name: lines.get(name) or formula.expressions[name] for name in used}
+        formula = replace(formula, terms=terms, expressions=expressions)
+        return replace(whole, formula=formula, spec=replace(whole.spec, states=states))
+
+    def design(self, terms: Terms, group: int, like: Fit) -> Design:
+        return self._coder(terms, group)(Lot.of(stream_of(like).core))[0]
+
+    def fits(self, terms: Terms, wanted: Array | None = None) -> Fits:
+        whole, method = self.assessment.fits, self.assessment.counted.request.method
+
+        def fit(group: int) -> Fit:
+            own = whole.alone(group)
+            if wanted is not None and not wanted[group]:
+                return own  # which is not read
+            return stream_of(own).fit_other(self._coder(terms, group), method)
+
+        return end_to_end(self.assessment.each(fit, range(len(whole.groups))))
