@@ -1,31 +1,38 @@
 """Reduce any number of rows to a few points that bin exactly as the rows would, with no full sort.
 
-Pass 1 finds the groups and samples the values. Pass 2 sums the rows in each cell of a grid, which
+Pass 1 finds the groups and samples the values. Pass 2 counts the rows in each cell of a grid, which
 shows the "hot" cells: those that hold a cut or a group's extreme. Pass 3 fetches the rows of hot
-cells. No cut lies between a cold cell and the next fetched value, so its sums join that value's.
-If a stream's hot cells hold too many rows to fetch, further passes first split them.
+cells and sums the others. No cut lies between a cold cell and the next fetched value, so its sums
+join that value's. If a stream's hot cells hold too many rows to fetch, further passes split them.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from dfdx.counts.grid_cells import Cells
 from dfdx.counts.moments import ScoredRows
-from dfdx.counts.points import Points, sorting
+from dfdx.counts.points import Points
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.frames.source import Batch
-from dfdx.kernels.arrays import Array, add_up, map_blocks, run_starts, spread_sample
+from dfdx.kernels.arrays import BLOCK, Array, run_starts, spread_sample
 from dfdx.kernels.column import Column, Label
-from dfdx.kernels.grid import Grid, fit_grid
-from dfdx.kernels.numbering import number_rows
+from dfdx.kernels.grid import fit_grid
+from dfdx.kernels.groups import Groups
+from dfdx.kernels.numbering import has_many_ties, number_rows
+from dfdx.kernels.ordering import sorting
 from dfdx.kernels.quantiles import Quantiles
+from dfdx.kernels.scratch import Scratch
 from dfdx.kernels.sums import Terms, sum_blocks_by, sum_by
 from dfdx.reading.rows import Rows
 
 T = TypeVar("T")
 _SAMPLE = 1 << 14
-_CACHED_CELLS = 1 << 17
+_CELLS_PER_ROW = 4  # that cost as much to count as one row does to fetch and sort
+_SPARE_SHARE = 0.05  # of the rows: fetching them costs as much as giving ties their own cells
 _MOST_CELLS = 1 << 20
 _MOST_FETCHED = 600_000
 _MOST_SPLITS = 4
@@ -49,25 +56,10 @@ class Overview(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """What a kernel needs to place a row in its cell."""
+    """What a kernel needs to give a row its score and its group."""
 
     score: Callable[[Rows], ScoredRows]
     groups: Tally
-    grid: Grid
-    # For each split so far: every cell's first part (0 if it was cold), and the number of parts.
-    splits: tuple[tuple[Array, int], ...] = ()
-
-    def cells(self, group: Array, value: Array) -> Array:
-        cell = self.grid.locate(value)
-        if len(self.groups) > 1:
-            cell = cell + group * self.grid.cells
-        if self.splits:
-            along = self.grid.position(value) % 1
-            for first, parts in self.splits:
-                along, part = np.modf(along * parts)
-                cell = first.take(cell)
-                cell += (cell > 0) * np.minimum(part, parts - 1).astype(np.int32)
-        return cell
 
     def place(self, rows: Rows) -> tuple[ScoredRows, Array]:
         several = len(self.groups) > 1
@@ -108,33 +100,38 @@ def condense(
     Also says in which groups each distinct value is a point, as it is where they are `few`.
     """
     edges = edges or (np.empty(0, np.int64), np.empty(0))
-    plan, groups = _Plan(score, found.groups, Grid()), len(found.groups)
+    plan, groups = _Plan(score, found.groups), len(found.groups)
     every = np.ones(groups, bool)
     if _is_discrete(found):
         return tally_values(reader, found, score).including(*edges), every
     bins = max(quantiles.counts(found.groups.sums["n"]).max(), len(edges[0]) // groups)
     if not (steps := _grid_steps(found, bins, streams=reader.rows is None)):
-        return _fetch(reader, plan, every).including(*edges), every
-    plan = plan._replace(grid=fit_grid(found.sample.astype(float), steps))
-    return _through_grid(reader, plan, quantiles, edges, found.rows, few)
+
+        def fetch(rows: Rows) -> Points:
+            return _points(*plan.place(rows))
+
+        return reader.fold(fetch, Points.merge).including(*edges), every
+    harmless = 0.0 if reader.rows is None else _SPARE_SHARE / max(bins, 1)  # no split parts a tie
+    cells = Cells.of(fit_grid(found.sample.astype(float), steps, harmless), groups)
+    return _through_grid(reader, plan, cells, quantiles, edges, found.rows, few)
 
 
 def _grid_steps(found: Overview, bins: int, streams: bool) -> int:
     """How fine a grid to use; 0 where fetching every row is no dearer."""
     groups = len(found.groups)
-    # Finer cells leave less to sort, but cost more to fill once they outgrow the cache.
-    steps = min(max(64 * bins, 4096), max(12 * bins, _CACHED_CELLS // groups))
-    most_cells, least_steps = _MOST_CELLS, 2 * bins
+    # Finer cells leave fewer rows to fetch, but each has a cost of its own.
+    steps = int((_CELLS_PER_ROW * bins * found.rows / groups) ** 0.5)
+    least_steps = 2 * bins
     if streams:
-        steps = max(steps, 3 * bins * found.rows // _MOST_FETCHED)
-        most_cells, least_steps = _MOST_CELLS // 2, 4
-    steps = min(steps, most_cells // groups, found.rows // groups)
+        steps, least_steps = max(steps, 3 * bins * found.rows // _MOST_FETCHED), 4
+    steps = min(steps, _MOST_CELLS // groups, found.rows // groups)
     return int(steps) if found.rows >= 2 * _SAMPLE and steps >= least_steps else 0
 
 
 def _through_grid(
     reader: Passes,
     plan: _Plan,
+    cells: Cells,
     quantiles: Quantiles,
     edges: tuple[Array, Array],
     rows: int,
@@ -142,47 +139,45 @@ def _through_grid(
 ) -> tuple[Points, Array]:
     (edge_group, edge_value), groups = edges, len(plan.groups)
     subjects, streams = plan.groups.sums["n"], reader.rows is None
-    group = np.repeat(np.arange(groups), plan.grid.cells)
-    sole = np.tile(plan.grid.sole_values(), groups)
-    sums = _sum_cells(reader, plan, len(group))
-    complete = np.ones(groups, bool)
+    bounds, complete = np.arange(groups + 1) * cells.grid.cells, np.ones(groups, bool)
+    sole = None
     while True:
-        filled = np.flatnonzero(sums["n"] > 0)
-        starts = run_starts(group[filled])
-        cuts = quantiles.positions(sums["n"][filled], starts, subjects)
-        complete &= np.diff(starts, append=len(filled)) <= few
+        mass, known = _count_cells(reader, plan, cells)
+        filled = np.flatnonzero(mass > 0)
+        starts = np.searchsorted(filled, bounds[:-1])
+        sizes = np.diff(starts, append=len(filled))
+        cuts = quantiles.positions(mass[filled], starts, subjects)
+        complete &= sizes <= few
         wanted = [
-            filled[complete[group[filled]]],
+            filled[np.repeat(complete, sizes)],
             filled[np.concatenate([cuts, starts, starts - 1])],
-            plan.cells(edge_group, edge_value),
+            cells.locate(edge_group, edge_value),
         ]
         hot = np.sort(np.concatenate(wanted))
         hot = hot[run_starts(hot)]
-        if plan.splits:  # rounding in weighted sums must not pick a cell that only carries sums
-            hot = hot[hot % (plan.splits[-1][1] + 1) > 0]
-        tied = ~np.isnan(sole[hot])  # a cell that can hold only one value is a point already
-        load = sums["n"][hot[~tied]].sum() / sums["n"].sum() * rows
-        if not streams or load < _MOST_FETCHED or len(plan.splits) == _MOST_SPLITS:
+        if sole is None:
+            sole = cells.grid.sole_values(hot % cells.grid.cells)
+        else:  # rounding in weighted sums must not pick a cell that only gathers cold ones
+            width = cells.splits[-1][1] + 1
+            hot = hot[hot % width > 0]
+            sole = sole[hot // width]
+        tied = ~np.isnan(sole)  # a cell that can hold only one value is a point already
+        load = mass[hot[~tied]].sum() / mass.sum() * rows
+        bounds = np.searchsorted(hot, bounds)
+        if not streams or load < _MOST_FETCHED or len(cells.splits) == _MOST_SPLITS:
             break
-        # Each hot cell becomes one that carries the cold sums before it, and then its parts.
-        parts, carried = max(_MOST_CELLS // len(hot) - 1, 4), _sums_since(sums, hot, hot)
-        first = np.zeros(len(group), np.int32)
-        first[hot] = 1 + (parts + 1) * np.arange(len(hot))
-        plan = plan._replace(splits=(*plan.splits, (first, parts)))
-        group, sole = np.repeat(group[hot], parts + 1), np.repeat(sole[hot], parts + 1)
-        sums = _sum_cells(reader, plan, len(group))
-        for name, term in sums.items():
-            term[:: parts + 1] = carried[name]
+        parts = max(_MOST_CELLS // len(hot) - 1, 4)
+        cells, bounds = cells.split(hot, parts), bounds * (parts + 1)
 
-    fetched = np.zeros(len(group), bool)
-    fetched[hot[~tied]] = True
-    points = _fetch(reader, plan, fetched) if fetched.any() else Points.empty(list(sums))
-    points = points.including(
-        np.append(edge_group, group[hot[tied]]), np.append(edge_value, sole[hot[tied]])
-    )
-    following = np.searchsorted(plan.cells(points.group, points.value), hot)
-    for name, since in _sums_since(sums, hot, hot[~tied]).items():
-        np.add.at(points.sums[name], following, since)
+    # The narrowest type, so that more of them stay in the cache.
+    slots = cells.next_of(hot).astype(np.uint16 if len(hot) < 2**16 else np.int32, copy=False)
+    slots[hot[~tied]] = len(hot)
+    points, sums = _fetch_and_sum(reader, plan, cells if known is None else known, slots, len(hot))
+    group = Groups(bounds).index
+    points = points.including(np.append(edge_group, group[tied]), np.append(edge_value, sole[tied]))
+    following = np.searchsorted(cells.locate(points.group, points.value), hot)
+    for name, since in sums.items():
+        np.add.at(points.sums[name], following, since[:-1])
     return points, complete
 
 
@@ -195,61 +190,79 @@ def _is_discrete(found: Overview) -> bool:
 
 def tally_values(reader: Passes, found: Overview, score: Callable[[Rows], ScoredRows]) -> Points:
     """A point for each distinct value."""
-    plan = _Plan(score, found.groups, Grid())
+    plan = _Plan(score, found.groups)
+    return reader.fold(lambda rows: _tallied(*plan.place(rows)), Points.merge)
 
-    def kernel(rows: Rows) -> Points:
+
+def _count_cells(reader: Passes, plan: _Plan, cells: Cells) -> tuple[Array, Array | None]:
+    """The mass in each cell, and for a frame in memory the cell of each row."""
+
+    def kernel(rows: Rows) -> tuple[Array, Array | None]:
         scored, group = plan.place(rows)
-        keys = [group] * (len(plan.groups) > 1) + [scored.value]
-        codes, examples = number_rows([Column("", "number", key) for key in keys], len(rows))
-        if scored.on is None and scored.weight is None:  # p is the value, so counts give all sums
-            n, events = sum_by(codes, len(examples), [scored.size, scored.events])
-            sums = ScoredRows(scored.value[examples], events, n).moments()
-        else:
-            terms = scored.moments()
-            sums = dict(zip(terms, sum_by(codes, len(examples), list(terms.values())), strict=True))
-        return Points.of_sorted(group[examples], scored.value[examples], sums)
+        cell = cells.locate(group, scored.unconverted)
+        return sum_by(cell, cells.size, [scored.mass])[0], cell if rows.whole else None
 
-    return reader.fold(kernel, Points.merge)
-
-
-def _sums_since(sums: dict[Label, Array], hot: Array, without: Array) -> dict[Label, Array]:
-    """For each hot cell, the sums since the hot cell before. Clears the cells `without`."""
-    for term in sums.values():
-        term[without] = 0
-    starts = np.append(0, hot[:-1] + 1)
-    return {name: np.add.reduceat(term[: hot[-1] + 1], starts) for name, term in sums.items()}
-
-
-def _sum_cells(reader: Passes, plan: _Plan, size: int) -> dict[Label, Array]:
-    def kernel(rows: Rows) -> dict[Label, Array]:
-        scored, group = plan.place(rows)
-
-        def block(at: slice) -> tuple[Array, Terms]:
-            part = scored.at(at)
-            return plan.cells(group[at], part.value), list(part.moments().values())
-
-        totals = sum_blocks_by(block, len(rows), size)
-        return dict(zip(scored.at(slice(0)).moments(), totals, strict=True))
-
-    def merge(parts: list[dict[Label, Array]]) -> dict[Label, Array]:
-        return dict(zip(parts[0], add_up(list(part.values()) for part in parts), strict=True))
+    def merge(parts: list[tuple[Array, Array | None]]) -> tuple[Array, Array | None]:
+        return reduce(add, (mass for mass, _ in parts)), None
 
     return reader.fold(kernel, merge, grows=False)
 
 
-def _fetch(reader: Passes, plan: _Plan, hot: Array) -> Points:
-    def kernel(rows: Rows) -> Points:
-        scored, group = plan.place(rows)
+def _fetch_and_sum(
+    reader: Passes, plan: _Plan, cells: Cells | Array, slots: Array, fetched: int
+) -> tuple[Points, dict[Label, Array]]:
+    """The rows whose cell has the slot `fetched`, which is the last, and the sums of each slot.
 
-        def block(at: slice) -> tuple[Array, ScoredRows]:
-            kept = np.flatnonzero(hot.take(plan.cells(group[at], scored.at(at).value)))
-            return group[at][kept], scored.at(at).at(kept)
+    `cells` may be those of the rows themselves.
+    """
 
-        groups, parts = zip(*map_blocks(block, len(rows)), strict=True)
-        fetched = ScoredRows.joined(parts)
-        kept_group = np.concatenate(groups)
-        order = sorting(kept_group, fetched.value)
-        fetched = fetched.at(order)
-        return Points.of_sorted(kept_group[order], fetched.value, fetched.moments())
+    def kernel(rows: Rows) -> tuple[Points, dict[Label, Array]]:
+        (scored, group), scratch = plan.place(rows), Scratch()
+        known = cells.locate(group, scored.unconverted) if isinstance(cells, Cells) else cells
+        kept = {}
 
-    return reader.fold(kernel, Points.merge)
+        def block(at: slice) -> tuple[Array, Terms]:
+            part, cell = scored.at(at), scratch.cast("cell", known[at], np.intp)
+            slot = slots.take(cell, out=scratch("slot", len(cell), slots.dtype), mode="clip")
+            own = np.flatnonzero(slot == fetched)
+            kept[at.start] = part.at(own), own + at.start
+            return slot, list(part.moments(scratch).values())
+
+        totals = sum_blocks_by(block, len(rows), fetched + 1)
+        parts, places = zip(*(kept[start] for start in sorted(kept)), strict=True)
+        at = np.concatenate(places)
+        points = _points(
+            ScoredRows.joined(parts), group[at] if group.strides[0] else group[: len(at)]
+        )
+        return points, dict(zip(points.sums, totals, strict=True))
+
+    def merge(parts: list[tuple[Points, dict[Label, Array]]]) -> tuple[Points, dict[Label, Array]]:
+        sums = {name: reduce(add, (own[name] for _, own in parts)) for name in parts[0][1]}
+        return Points.merge([points for points, _ in parts]), sums
+
+    return reader.fold(kernel, merge)
+
+
+def _points(scored: ScoredRows, group: Array) -> Points:
+    if len(group) > BLOCK and has_many_ties(_keys(scored, group), len(group)):
+        return _tallied(scored, group)
+    order = sorting(group, scored.value)
+    scored = scored.at(order)
+    return Points.of_sorted(group[order], scored.value, scored.moments())
+
+
+def _keys(scored: ScoredRows, group: Array) -> list[Column]:
+    keys = [scored.value] if group.strides == (0,) else [group, scored.value]
+    return [Column("", "number", key) for key in keys]
+
+
+def _tallied(scored: ScoredRows, group: Array) -> Points:
+    """The same points, sooner where values repeat a lot."""
+    codes, examples = number_rows(_keys(scored, group), len(group))
+    if scored.on is None and scored.weight is None:  # p is the value, so counts give all sums
+        n, events = sum_by(codes, len(examples), [scored.size, scored.events])
+        sums = ScoredRows(scored.value[examples], events, n).moments()
+    else:
+        terms = scored.moments()
+        sums = dict(zip(terms, sum_by(codes, len(examples), list(terms.values())), strict=True))
+    return Points.of_sorted(group[examples], scored.value[examples], sums)

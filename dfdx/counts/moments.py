@@ -1,12 +1,14 @@
 """The sums that describe a bin."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfdx.counts.tally import Sums
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.scratch import Scratch
 
 
 class ScoredRows(NamedTuple):
@@ -30,8 +32,12 @@ class ScoredRows(NamedTuple):
         return ScoredRows(*fields)
 
     @property
+    def unconverted(self) -> Array:
+        return self.p if self.on is None else self.on
+
+    @property
     def value(self) -> Array:
-        return (self.p if self.on is None else self.on).astype(float, copy=False)
+        return self.unconverted.astype(float, copy=False)
 
     @property
     def mass(self) -> Array | None:
@@ -40,18 +46,19 @@ class ScoredRows(NamedTuple):
             return self.size if self.weight is None else self.weight
         return self.size * self.weight
 
-    def moments(self) -> Sums:
+    def moments(self, scratch: Scratch | None = None) -> Sums:
         """With v = p (1 - p): Σp, Σv and Σvp fix the first three cumulants of the event count."""
         p, mass = self.p.astype(float, copy=False), self.mass
-        expected = p if mass is None else mass * p
-        variance = np.subtract(1, p)
+        room = partial(scratch or Scratch(), size=len(p))
+        expected = p if mass is None else np.multiply(mass, p, out=room("expected"))
+        variance = np.subtract(1, p, out=room("variance"))
         variance *= expected
         sums = {
             "n": mass,
             "events": self.events if self.weight is None else self.events * self.weight,
             "expected": expected,
             "variance": variance,
-            "variance_p": variance * p,
+            "variance_p": np.multiply(variance, p, out=room("variance_p")),
         }
         if self.on is not None:
             sums["on"] = self.value if mass is None else mass * self.value

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfdx.counts.tally import Sums
-from dfdx.kernels.arrays import Array, run_starts, stable_order
+from dfdx.kernels.arrays import Array, run_starts
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
+from dfdx.kernels.ordering import sorting as sorting
 
 
 @dataclass(frozen=True)
@@ -68,20 +69,3 @@ class Points:
             np.concatenate([part.value for part in parts]),
             {name: np.concatenate([part.sums[name] for part in parts]) for name in parts[0].sums},
         )
-
-
-def sorting(group: Array, value: Array) -> Array:
-    """The order of the rows by group, and then by value."""
-    if not (last := group.max(initial=0)):
-        return np.argsort(value)
-    # The group's bits ahead of the value's leading ones nearly always give the order in one sort.
-    spare = int(last).bit_length()
-    bits = value.view(np.int64)
-    bits = (bits ^ (bits >> 63 | np.int64(-(2**63)))).view(np.uint64)  # now in the order of value
-    key = bits >> spare | group.astype(np.uint64) << (64 - spare)
-    order = np.argsort(key)
-    ordered = value[order]
-    if np.isin(np.flatnonzero(ordered[1:] < ordered[:-1]) + 1, run_starts(group[order])).all():
-        return order
-    order = np.argsort(value)
-    return order[stable_order(group[order])]

@@ -17,6 +17,7 @@ from dfdx.kernels.arrays import (
 )
 from dfdx.kernels.column import Column
 from dfdx.kernels.grid import Grid
+from dfdx.kernels.ordering import sorting
 
 _STEPS = 1 << 14
 
@@ -145,7 +146,7 @@ def _number_values(values: Array) -> Numbering:
         values = values.astype(float, copy=False)
     if rows > BLOCK and has_many_ties([Column("", "number", values)], rows):
         return _number_integers(*_tied_key(values))
-    order = np.argsort(values)
+    order = sorting(None, values)
     starts = run_starts(values[order])
     codes = np.empty(rows, np.int64)
     if len(starts) == rows:

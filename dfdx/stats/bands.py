@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 from dfdx.kernels.arrays import Array, map_blocks
+from dfdx.kernels.beta import beta_cdf
 
 # Where p lies near both 0 and 1, a small variance makes that binomial's support too short.
 _SMALL_VARIANCE = 4.0
@@ -27,7 +28,7 @@ class CountLaw(NamedTuple):
     def at(self, rows: Array | slice) -> "CountLaw":
         return CountLaw(*(part[rows] for part in self))
 
-    def at_least(self, count: Array) -> Array:
+    def at_least(self, count: Array, beside: Array | None = None) -> Array:
         share = np.clip(self.share, self.variance / self.n, 1 - self.variance / self.n)
         share = share.clip(1e-300, 1 - 1e-16)
         size = self.variance / (share * (1 - share))
@@ -36,9 +37,7 @@ class CountLaw(NamedTuple):
         below = self.mean - count + self.variance / share
         rare = share <= 0.5
         above, below = np.where(rare, above, size - below), np.where(rare, size - above, below)
-        tail = scipy.special.betainc(
-            np.maximum(above, 1e-300), np.maximum(below + 1, 1e-300), share
-        )
+        tail = beta_cdf(np.maximum(above, 1e-300), np.maximum(below + 1, 1e-300), share, beside)
         tail = np.where(above <= 0, 1.0, np.where(below <= -1, 0.0, tail))
 
         constant = self.mean * (1 - self.mean / self.n)
@@ -55,14 +54,14 @@ class CountLaw(NamedTuple):
         rising = scipy.special.chndtr(2 * up, 2 * k, 2 * down)
         return np.where(k > 0.5, rising, 1 - scipy.special.chndtr(2 * down, 2 * (1 - k), 2 * up))
 
-    def jeffreys(self, count: Array) -> Array:
+    def jeffreys(self, count: Array, beside: Array | None = None) -> Array:
         """The ECB's p-value: the Beta(count + ½, n − count + ½) distribution function at mean p."""
         count, rate = count.clip(0, self.n), (self.mean / self.n).clip(0, 1)
-        return scipy.special.betainc(count + 0.5, self.n - count + 0.5, rate)
+        return beta_cdf(count + 0.5, self.n - count + 0.5, rate, beside)
 
 
-# The evidence that a count is too high for its law.
-Tail: TypeAlias = Callable[[CountLaw, Array], Array]
+# The evidence that a count is too high for its law. The last argument is `beta_cdf`'s.
+Tail: TypeAlias = Callable[[CountLaw, Array, Array | None], Array]
 
 
 def count_band(law: CountLaw, count: Array, alpha: Array, tail: Tail, side: int) -> Array:
@@ -71,7 +70,7 @@ def count_band(law: CountLaw, count: Array, alpha: Array, tail: Tail, side: int)
     `side` is 1 to test for too many events, -1 for too few, and 0 for either.
     """
     parts = map_blocks(
-        lambda at: _band(law.at(at), count[at], alpha[at], tail, side), len(count), 1 << 13
+        lambda at: _band(law.at(at), count[at], alpha[at], tail, side), len(count), 1 << 14
     )
     return np.concatenate(parts, axis=1)
 
@@ -81,7 +80,7 @@ def _band(law: CountLaw, count: Array, alpha: Array, tail: Tail, side: int) -> A
     # Only the tail on the count's own side of the mean can be well under a half.
     over = np.full(len(count), side > 0) if side else count >= law.mean
     nearer = CountLaw(*(np.where(over, a, b) for a, b in zip(law, mirror, strict=True)))
-    p_value = tail(nearer, np.where(over, count, law.n - count))
+    p_value = tail(nearer, np.where(over, count, law.n - count), None)
     if not side:
         p_value = 2 * np.minimum(p_value, 1 - p_value if tail is CountLaw.jeffreys else 0.5)
     high = _greatest(law, count, alpha, tail)
@@ -95,7 +94,8 @@ def _greatest(law: CountLaw, count: Array, alpha: Array, tail: Tail) -> Array:
     def is_refused(rows: Array | slice, counts: Array) -> Array:
         """No events are never too many."""
         own = law.at(rows)
-        return (counts > 0) & ((counts > own.n + 1e-9) | (tail(own, counts) < alpha[rows]))
+        is_rare = tail(own, counts, -z[rows]) < alpha[rows]
+        return (counts > 0) & ((counts > own.n + 1e-9) | is_rare)
 
     z, variance = -scipy.special.ndtri(alpha), law.variance
     if tail is CountLaw.jeffreys:  # which takes p as constant
