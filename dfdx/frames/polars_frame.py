@@ -24,7 +24,8 @@ _DTYPES = {"float": pl.Float64(), "int": pl.Int64(), "bool": pl.Boolean(), "text
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
-    if dtype.is_numeric():
+    # Before it runs, polars 2.0 leaves open the type of such arithmetic as 0.5 * a boolean.
+    if dtype.is_numeric() or dtype == pl.Unknown:
         return "number"
     if dtype == pl.Boolean:
         return "boolean"
