@@ -21,6 +21,7 @@ _NUMBER = re.compile(r"[-+]?\s*(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SIGNS = r"(?<!\b\d[eE])(?<!\.\d[eE])[-+][-+\s]*"
 _CONDITION = re.compile(r"[<>&]|[=!]=|^\s*!|%in%\s*c\(|\bin\s*\[")
 _CODE = re.compile(r"[\w.]+\s*[(\[].*|(`_*`|\(_*\))[.\[].*", re.DOTALL)
+_R_PACKAGE = re.compile(rf"{QUOTED}|\b(?:base|rms|splines|stats)::")
 _MOST_PRODUCTS = 500_000
 
 
@@ -59,6 +60,7 @@ class TermReader:
 
     def read(self, text: str) -> list[tuple[str, ...]]:
         summands = [("+", "1")]
+        text = _R_PACKAGE.sub(lambda found: "" if found[0].endswith("::") else found[0], text)
         for sign, summand in _summands(text):
             if sign == "+" and re.fullmatch(r"offset\s*\(_*\)", outline(summand)):
                 found = self.scope.expression("as_numeric" + summand.removeprefix("offset"))

@@ -243,3 +243,10 @@ def test_equal_intervals_are_those_of_the_fitted_range(term, tmp_path):
         close(model.predict(rows[:5]).dx_fitted, rates[:5])
         beyond = rows[:2].assign(x=[-99, 99])
         close(model.predict(beyond).dx_fitted, rates[[rows.x.idxmin(), rows.x.idxmax()]])
+
+
+def test_a_function_may_have_its_r_package_in_front():
+    data = simulate(200).assign(**{"rms::k": lambda d: d.k})
+    typed = data.logdx.coefficients("y ~ splines::ns(x, df=2) + `rms::k`")
+    assert list(typed.term[1:]) == ["ns(x, df=2)[1]", "ns(x, df=2)[2]", "rms::k"]
+    assert list(typed.estimate) == list(data.logdx.coefficients("y ~ ns(x, df=2) + k").estimate)
