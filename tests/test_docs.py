@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import dfdx
-from tests.helpers import expit, quietly
+from tests.helpers import close, expit, quietly, simulate
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -93,3 +93,14 @@ def test_the_gate_stops_a_broken_input(gate, name):
     broken, reason = BREAKS[name]
     with quietly(), pytest.raises((RuntimeError, dfdx.DfdxError), match=reason):
         gate(broken(flights(1)))
+
+
+def test_each_row_of_what_to_type_spells_one_model():
+    text = (DOCS / "formulas.md").read_text(encoding="utf-8")
+    rows = text.partition("## What to type")[2].strip().split("\n\n")[0].splitlines()[2:]
+    data = simulate(400).assign(g=lambda d: d.k, x=lambda d: d.x + 9)
+    assert len(rows) > 4
+    for row in rows:
+        fits = [data.logdx.coefficients(f"y ~ {terms}") for terms in re.findall("`(.*?)`", row)]
+        for other in fits[1 : 2 if "spline" in row else None]:  # other splines have other knots
+            close(other.estimate, fits[0].estimate)
