@@ -86,7 +86,7 @@ def _of_group(refit: Refitter, units: Units, folds: Folds, seed: int) -> HeldOut
 
 
 class HeldOutRows:
-    """Gives rows their held-out predictions. It may go to a cluster, so it holds no frame.
+    """Gives rows their held-out predictions. It may go to workers, so it holds no frame.
 
     Subjects that nothing tells apart take their folds in the order that they come, and a row of
     several subjects gets the mean of their predictions.

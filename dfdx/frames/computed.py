@@ -98,7 +98,7 @@ class ComputedSource(Source):
     def fold(
         self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
     ) -> T:
-        aliases = self.aliases  # what goes to a cluster must not refer to the frame
+        aliases = self.aliases  # what goes to workers must not refer to the frame
         return self.inner.fold(lambda batch: kernel(_labelled(batch, aliases)), merge, grows)
 
     def build(self, schema: Schema, table: Table) -> Any:

@@ -36,7 +36,7 @@ def scorer_of(model: Any, source: Source, event: object, name: str) -> Scorer:
 
 
 class _Fitted(Scorer):
-    """It may go to a cluster, so it holds the model and no frame."""
+    """It may go to workers, so it holds the model and no frame."""
 
     def __init__(self, model: Any, source: Source, reads: Sequence[Label]) -> None:
         self.model, self.reads, self.title = model, list(reads), model_name(model)

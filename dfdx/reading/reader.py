@@ -41,7 +41,7 @@ class Reader:
     ) -> T:
         if self.rows is not None:
             return kernel(self.rows)
-        # What the workers of a cluster receive must not refer to the frame.
+        # What workers receive must not refer to the frame.
         roles, local = self.roles, None if self.source.distributed else self
         shared = () if self.same_as is None else self.same_as.names
 

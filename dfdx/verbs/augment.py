@@ -91,7 +91,7 @@ def augment(
 
 
 class _RowDiagnostics(Annotator):
-    """It may go to a cluster, so it holds the patterns and no frame."""
+    """It may go to workers, so it holds the patterns and no frame."""
 
     def __init__(
         self,

@@ -100,7 +100,7 @@ def inflation(
 
 
 def _scorer(assessment: Assessment) -> Scorer:
-    """Gives rows their probabilities. It may go to a cluster, so it refers to no frame."""
+    """Gives rows their probabilities. It may go to workers, so it refers to no frame."""
     model, tally, fitted = assessment.model, None, np.empty(0)
     if assessment.formula:
         tally, place = (
