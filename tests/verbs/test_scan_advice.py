@@ -305,3 +305,14 @@ def test_numbered_sites_get_no_spline_with_a_knot_for_each():
     y = np.random.default_rng(0).random(len(site)) < np.where(np.isin(site, [4, 11]), 0.5, 0.2)
     found = pd.DataFrame({"site": site, "y": y}).logdx.scan("y ~ 1")
     assert found.suggestion[0] == "I(site.isin([4, 11]))"
+
+
+def test_a_term_that_would_leave_a_gap_in_the_predictions_gives_way_to_an_indicator():
+    """Where x is given it separates the outcomes, and it is missing in two rows of three."""
+    rng = np.random.default_rng(0)
+    x = np.where(np.arange(300) < 100, rng.normal(size=300), np.nan)
+    data = pd.DataFrame({"x": x, "y": np.where(np.isnan(x), rng.random(300) < 0.5, x > 0)})
+    with quietly():
+        (term,) = data.logdx.scan("y ~ 1").query("role == 'misfit'").suggestion
+        model = data.logdx.fit(f"y ~ {term}")
+    assert model.predict(pd.DataFrame({"x": np.linspace(-1, 1, 2001)})).dx_fitted.notna().all()

@@ -36,7 +36,7 @@ from dfdx.verbs.reliability import reliability
 from dfdx.verbs.report.tables import Tables, clustered, validation
 from dfdx.verbs.roc import roc
 from dfdx.verbs.scan import scan
-from dfdx.verbs.scan.terms import quoted
+from dfdx.verbs.scan.writer import quoted
 from dfdx.verbs.thresholds import thresholds
 
 

@@ -12,8 +12,9 @@ from dfdx.progress import tracked
 from dfdx.verbs.scan.cells import cell_scores, on_cells
 from dfdx.verbs.scan.finding import NOTHING_LEFT, Finding, counts_in, skipped
 from dfdx.verbs.scan.rows import Sample
-from dfdx.verbs.scan.terms import Writer, first_that_works
+from dfdx.verbs.scan.terms import first_that_works
 from dfdx.verbs.scan.trials import FEW_LEVELS, Trial, luck, spline, worst_set
+from dfdx.verbs.scan.writer import Writer
 
 
 @dataclass(frozen=True)
