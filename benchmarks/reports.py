@@ -75,7 +75,7 @@ def _words_agree(report, row):
     if "small" in row.detail and "real but" in row.detail:
         yield "gaps called small"
         claims += [row.severity == "caution", not odds or 0.9 <= _number(odds[1]) <= 1.1]
-    if share := re.search(r"accounts for ([\d.]+)% of the deviance", row.detail):
+    if share := re.search(r"would remove ([\d.]+)% of the deviance", row.detail):
         scanned = report.tables["scan"]
         gain = scanned.gain[(scanned.column == row.column) & (scanned.role == row.kind)].iloc[0]
         claims.append(np.isclose(float(share[1]), 100 * gain, rtol=0.05))

@@ -80,10 +80,10 @@ def _misfit(evidence: Evidence, row: Row) -> Finding:
     if severity == Severity.PROBLEM and row["gain"] < _LEAST_GAIN:
         severity, why = Severity.CAUTION, "It concerns too few subjects to matter much overall."
     kin = [other for other in evidence.scanned if other["explained_by"] == row["column"]]
-    more = f", and for the misfit along {joined(list(map(subject_of, kin)), 4)}" if kin else ""
+    more = f", and most of the misfit along {joined(list(map(subject_of, kin)), 4)}" if kin else ""
     detail = sentences(
         _segment(evidence, row),
-        f"In all, {name} accounts for {percent(row['gain'])} of the deviance (adjusted "
+        f"Correcting for {name} would remove {percent(row['gain'])} of the deviance (adjusted "
         f"{p_value(row['p_adjusted'])}){more}.",
         why,
         _remedy(evidence, row, kin),

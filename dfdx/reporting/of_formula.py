@@ -23,7 +23,7 @@ from dfdx.reporting.wording import (
     shown,
 )
 
-_TOP_ROWS = 8
+_TOP_ROWS, _MOST_COVARIATES = 8, 6
 _FLAGS = {
     "outlier": "being an outlier",
     "poor_fit": "poor fit",
@@ -91,9 +91,7 @@ def coefficients(parts: Parts) -> Iterator[Section]:
         "Standard error": lambda r: figures(r["se"]),
         "Note ": lambda r: "" if r["status"] == "ok" else r["status"],
     }
-    text = [
-        "The model itself, on the scale of the log-odds. Read its effects from the table above."
-    ]
+    text = ["The model itself, on the scale of the log-odds. The effects are easier to read."]
     text += [
         f"The knots of {term} are at {joined(list(map(shown, knots)), 20)}."
         for term, knots in parts[0].settings.knots.items()
@@ -113,9 +111,11 @@ def influence(parts: Parts) -> Iterator[Section]:
     if table := parts[0].tables.get("patterns"):
         own = {*(table.keys or []), *SHAPES["patterns"].columns, "n_drawn"}
         covariates = [name for name in table.names if name not in own]
+        more = [f"{len(rest)} more"] if (rest := covariates[_MOST_COVARIATES:]) else []
+        covariates = covariates[:_MOST_COVARIATES]
         cells: Cells = {
             "Pattern": lambda r: r["pattern"],
-            "Covariates ": lambda r: joined([f"{n}: {shown(r[n])}" for n in covariates], 6),
+            "Covariates ": lambda r: ", ".join([f"{n}: {shown(r[n])}" for n in covariates] + more),
             "Subjects": lambda r: amount(r["n"]),
             "Events": lambda r: amount(r["observed"]),
             "Expected": lambda r: figures(r["expected"], 2) if r["expected"] > 0.001 else "<0.001",

@@ -230,8 +230,8 @@ def _odds_ratios(evidence: Evidence) -> Iterator[str]:
         if base is None or len(rows) > _MOST_LEVELS:
             continue
         contrasts.setdefault(name, []).extend(
-            f"{interval(row, 'odds_ratio', ratio)} for {name} of {_value(row)} against "
-            f"{_value(base)}{f' when {when}' if when else ''}"
+            f"{interval(row, 'odds_ratio', ratio)} for {name} ({_value(row)} versus "
+            f"{_value(base)}{f', when {when}' if when else ''})"
             for row in others
             if row["odds_ratio_low"] is not None
         )

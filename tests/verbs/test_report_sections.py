@@ -28,7 +28,7 @@ def test_the_results_give_odds_ratios():
     fit = smf.logit("y ~ x + h", data).fit(disp=0)
     ratio, (low, high) = np.exp(fit.params["h[T.v]"]), np.exp(fit.conf_int().loc["h[T.v]"])
     text = data.logdx.report("y ~ x + h", columns=[]).text
-    assert f"{ratio:.2f} ({low:.2f} to {high:.2f}) for h of v against u" in text
+    assert f"{ratio:.2f} ({low:.2f} to {high:.2f}) for h (v versus u)" in text
     assert f"{np.exp(fit.params.x * np.diff(data.x.quantile([0.25, 0.75])))[0]:.2f} (" in text
 
 

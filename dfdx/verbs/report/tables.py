@@ -27,7 +27,7 @@ from dfdx.verbs.validate import validate
 _FINDINGS = typed("text", "severity kind column headline detail")
 _OPTIONAL = {"effects", "anova", "validate", "smooth", "thresholds", "compare"}
 _MOST_PERIODS = 60
-_MOST_CHARTED, _FEWEST_BINS, _MOST_BINS = 8, 6, 20
+_MOST_CHARTED, _FEWEST_BINS, _MOST_BINS = 8, 8, 20
 # Optimism and its noise both shrink as the data grow, so large fits need fewer resamples.
 _REFITTED_CELLS, _FEWEST_RESAMPLES, _MOST_RESAMPLES = 100_000_000, 10, 200
 
