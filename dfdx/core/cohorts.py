@@ -12,7 +12,12 @@ from dfdx.kernels.groups import Groups
 
 def cohorts_of(assessment: Assessment) -> Iterator[tuple[Cohort, Groups, Array]]:
     """Each with its groups, and their numbers among the fitted ones, or -1."""
-    fitted, every = assessment.fitted, assessment.counted.grouped.groups
+    fitted = assessment.fitted
+    if assessment.is_streamed:  # each group that has a fit is a cohort of its own
+        for place, cohort in enumerate(fitted.cohorts):
+            yield cohort, Groups.of_sizes([cohort.design.height]), np.array([place])
+        return
+    every = assessment.counted.grouped.groups
     number = np.full(len(every), -1)
     number[fitted.members] = np.arange(len(fitted.members))
     for cohort in fitted.cohorts:

@@ -51,16 +51,23 @@ class Cutoffs:
         groups, active = fits.groups, np.isfinite(fits.eta)
         units = fits.counts.n if self.by_subject else units
         count = groups.sum(active) if units is None else groups.dot(active, units)
+        return np.broadcast_to(groups.broadcast(self.leverage_among(fits, count)), groups.height)
+
+    def leverage_among(self, fits: Fits, count: Array) -> Array:
+        """For each group, given its units that are not separated."""
         usual = np.where(count > 0, 3 * fits.active_rank / count, np.nan)
-        return np.broadcast_to(self.values.get("leverage", groups.broadcast(usual)), groups.height)
+        return np.broadcast_to(self.values.get("leverage", usual), len(count))
 
     def of_p_value(self, assessment: Assessment, units: Array | None = None) -> Array:
-        """Bonferroni's, for each pattern. NaN under weights, where no count is binomial."""
+        """For each pattern."""
         groups = assessment.fits.groups
         count = groups.sizes if units is None else groups.sum(units)
-        if assessment.counted.request.roles.weights is not None:
-            count = count * np.nan
-        return np.broadcast_to(groups.broadcast(self.alpha / count), groups.height)
+        return np.broadcast_to(groups.broadcast(self.alpha_among(assessment, count)), groups.height)
+
+    def alpha_among(self, assessment: Assessment, count: Array) -> Array:
+        """Bonferroni's, for each group. NaN under weights, where no count is binomial."""
+        is_weighted = assessment.counted.request.roles.weights is not None
+        return count * np.nan if is_weighted else self.alpha / count
 
     def measure(
         self,

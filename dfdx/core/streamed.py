@@ -1,7 +1,8 @@
 """One formula, fitted in every group of a stream that has too many patterns to hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from dfdx.core.clusters import Clustering
 from dfdx.core.counted import Counted
 from dfdx.core.fitted import Fitted, review_covariates, review_fit
 from dfdx.counts.grouped import Grouped
-from dfdx.counts.lots import Lot, Lots
+from dfdx.counts.lots import Lot, Lots, Split
 from dfdx.counts.sample import Sample
 from dfdx.counts.tally import Tally
 from dfdx.errors import DfdxError
@@ -21,13 +22,18 @@ from dfdx.glm.fit import Fit
 from dfdx.glm.fits import Fits, Placed
 from dfdx.glm.newton import Counts
 from dfdx.glm.sandwich import cluster_scores, squared_scores
-from dfdx.glm.streamed import fit_stream, stream_of
+from dfdx.glm.streamed import Portable, fit_stream, stream_of
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.computing import computing
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.lockstep import together
 from dfdx.kernels.logit import expit
 from dfdx.kernels.numbering import members
+from dfdx.reading.rows import Rows
+from dfdx.stats.scores import TIED_LOG_ODDS
 from dfdx.stats.variance import Records, Variance
+
+_TIED_BITS = int(-np.log2(TIED_LOG_ODDS))
 
 
 @dataclass(frozen=True)
@@ -143,3 +149,36 @@ def streamed_meat(fits: Fits, variance: Variance, clustering: Clustering | None)
 
     parts = together(of_group, range(len(fits.groups)))
     return np.vstack(parts) if clustering is None else variance.between_clusters(np.hstack(parts))
+
+
+@dataclass(frozen=True)
+class RowFits:
+    """The fits of all groups, to be seen on any batch. It may go to a cluster."""
+
+    groups: Tally
+    has_trials: bool
+    fits: Mapping[int, Portable]
+
+    @staticmethod
+    def of(fits: Fits) -> "RowFits":
+        streams = [stream_of(each.fit) for each in fits.placed]
+        lots, own = streams[0].lots, {stream.lots.group: stream.fit for stream in streams}
+        return RowFits(lots.groups, lots.reader.roles.trials is not None, own)
+
+    def values(self, rows: Rows, count: int, work: Callable[[Fit, int], Sequence[Any]]) -> Array:
+        """`work` is also given the fit's number. NaN in a group that has no fit."""
+        split, found = (
+            Split(rows, self.groups, self.has_trials),
+            np.full((count, len(rows)), np.nan),
+        )
+        for number, (group, fit) in enumerate(self.fits.items()):
+            if (lot := split.lot(group)) is not None and lot.origin is not None:
+                for into, values in zip(found, work(fit(lot), number), strict=True):
+                    into[lot.origin[1]] = values
+        return found
+
+    def __call__(self, rows: Rows) -> Array:
+        """Fitted values. They are rounded, so that equal rows tie whichever batch they are in."""
+        with computing():
+            (eta,) = self.values(rows, 1, lambda fit, _: [fit.eta])
+            return expit(np.ldexp(np.rint(np.ldexp(eta, _TIED_BITS)), -_TIED_BITS))

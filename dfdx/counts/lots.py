@@ -102,6 +102,7 @@ class Split:
 
 class _Question(NamedTuple):
     group: int
+    only: Callable[[Lot], Array] | None
     work: Callable[[Lot], Any]
     merge: Callable[[list[Any]], Any]
 
@@ -114,6 +115,7 @@ class Lots:
     groups: Tally  # the sums of each, in order
     group: int
     are_held: bool  # whether the sample has them all
+    only: Callable[[Lot], Array] | None = None  # picks the rows that count
 
     @property
     def subjects(self) -> float:
@@ -126,9 +128,9 @@ class Lots:
 
     def fold(self, work: Callable[[Lot], T], merge: Callable[[list[T]], T]) -> T:
         """Neither function may refer to the frame."""
-        (answer,) = ask(self._serve, [_Question(self.group, work, merge)])
-        if isinstance(answer, DfdxError):
-            raise answer
+        (answer,) = ask(self._serve, [_Question(self.group, self.only, work, merge)])
+        if answer is None or isinstance(answer, DfdxError):
+            raise answer or no_rows()
         return answer
 
     def sum(self, work: Callable[[Lot], Sequence[Any]]) -> list[Any]:
@@ -145,6 +147,10 @@ class Lots:
         )
 
 
+def no_rows() -> DfdxError:
+    return DfdxError("There are no such rows.")
+
+
 @computing()
 def _answers(questions: Sequence[_Question], split: Split) -> list[Any]:
     answers: list[Any] = [None] * len(questions)
@@ -154,7 +160,8 @@ def _answers(questions: Sequence[_Question], split: Split) -> list[Any]:
             continue
         for place, question in own:
             try:
-                answers[place] = question.work(lot)
+                chosen = lot if question.only is None else lot.where(question.only(lot))
+                answers[place] = question.work(chosen) if len(chosen) else None
             except DfdxError as error:  # that of one group, which need not stop the others
                 answers[place] = error.with_traceback(None)
     return answers

@@ -60,7 +60,8 @@ class Sample:
         groups = number_rows([columns[name] for name in by], len(mass)).codes
         base, count = 2 * groups.astype(np.intp) + (sums["events"] > 0), 2 * len(self.totals)
         others = [column for name, column in columns.items() if name not in by]
-        discrete = [c for c in others if count * _levels(c) <= _MOST_STRATA]
+        gaps = [Column("", "boolean", c.missing) for c in others if c.missing is not None]
+        discrete = [c for c in [*others, *gaps] if count * _levels(c) <= _MOST_STRATA]
         represented, rate, sure = mass / self.chance, np.zeros(len(mass)), []
         for column in [None, *discrete]:
             stratum = base if column is None else base + count * _codes(column)

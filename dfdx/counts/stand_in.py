@@ -31,7 +31,8 @@ class _Cells(NamedTuple):
         """At the top they include one more value, which shows a use of the distinct ones."""
         wide = np.flatnonzero(self.low < self.high)
         main, other = (self.high, self.low) if at_top else (self.low, self.high)
-        extra = (self.low[wide[:at_top]] + self.high[wide[:at_top]]) / 2
+        low, high = self.low[wide[:at_top]], self.high[wide[:at_top]]
+        extra = low + ((high - low) / 2).astype(low.dtype)
         x = np.concatenate([main, other[wide], extra])
         order = np.argsort(x)
         return np.append(self.n, np.zeros(len(x) - len(main)))[order], x[order]
@@ -44,10 +45,18 @@ def distinct(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 
 def stand_in(
-    lots: Lots, values: Values, sample: Array, wanted: Callable[[Array, Array], Array]
+    lots: Lots,
+    values: Values,
+    sample: Array,
+    wanted: Callable[[Array, Array], Array],
+    picks: bool = False,
 ) -> tuple[Array, Array]:
-    """Weights and values from which `wanted` gives the same numbers as from all the rows."""
-    edges = np.sort(sample)[:: len(sample) // _EDGES + 1]
+    """Weights and values from which `wanted` gives the same numbers as from all the rows.
+
+    If it `picks` the next value after some number, the values around those are made exact too.
+    """
+    if len(edges := np.unique(sample)) > _EDGES:
+        edges = np.sort(sample)[:: len(sample) // _EDGES + 1]
     edges = np.union1d(edges, np.array([0, 1], edges.dtype))
 
     def count(lot: Lot) -> _Cells:
@@ -63,19 +72,19 @@ def stand_in(
 
     found = lots.fold(count, _Cells.merge)
     cells = _Cells(*(each[found.n > 0] for each in found))
-    while (hot := _undecided(cells, wanted)).any():
+    while (hot := _undecided(cells, wanted, picks)).any():
         cells = _opened(lots, values, cells, hot)
     return cells.points(at_top=False)
 
 
-def _undecided(cells: _Cells, wanted: Callable[[Array, Array], Array]) -> Array:
+def _undecided(cells: _Cells, wanted: Callable[[Array, Array], Array], picks: bool) -> Array:
     wide = cells.low < cells.high
     hot = wide & (cells.n > _HEAVY * cells.n.sum())
     least, most = (wanted(*cells.points(at_top)) for at_top in (False, True))
     if least.shape != most.shape:
         return hot if hot.any() else wide
     differ = least != most
-    for ends in zip(least[differ], most[differ], strict=True):
+    for ends in zip(least[differ | picks], most[differ | picks], strict=True):
         hot |= wide & (cells.high >= min(ends)) & (cells.low <= max(ends))
     return wide if differ.any() and not hot.any() else hot
 

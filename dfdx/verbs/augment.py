@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, Unpack
 
 import numpy as np
@@ -15,13 +15,19 @@ from dfdx.core.held_out import HeldOutRows, hold_out
 from dfdx.core.options import Options
 from dfdx.core.request import Request
 from dfdx.core.resampling import Folds, Population, require_seed
+from dfdx.core.streamed import RowFits
 from dfdx.core.table import RowPlan, Shape, prefixed
 from dfdx.core.verb import formula_verb
+from dfdx.counts.lots import Lot
 from dfdx.errors import require_choice
 from dfdx.frames.source import Annotator, Batch, Schema, Table
+from dfdx.glm.fit import Fit
+from dfdx.glm.streamed import stream_of
+from dfdx.kernels.arrays import Array
 from dfdx.kernels.computing import computing
 from dfdx.reading.audit import Audit, merge_audits
 from dfdx.reading.reader import Reader
+from dfdx.reading.rows import Rows
 
 COLUMNS: Schema = {
     "pattern": "int?",
@@ -86,7 +92,7 @@ def augment(
             held_out = HeldOutRows(population, found, not request.columns.source.distributed)
         return _RowDiagnostics(assessment, reader, rules, unit, prefix, held_out)
 
-    needs = split.needs(request) if split.is_given else Needs(patterns=True)
+    needs = split.needs(request) if split.is_given else Needs(patterns=True, streams=unit == "row")
     return RowPlan(prefixed(request.columns.source, columns, prefix), prepare, needs)
 
 
@@ -104,32 +110,25 @@ class _RowDiagnostics(Annotator):
     ) -> None:
         counted = assessment.counted
         self.is_clustered = bool(counted.request.cluster)
-        self.tally, self.roles = counted.tally, reader.roles
+        self.roles = reader.roles
         self.rules, self.unit, self.prefix, self.held_out = rules, unit, prefix, held_out
         if counted.source.distributed:  # its batches never meet again, to be added up
             reader.read_again()
         is_settled = counted.source.stable or counted.source.distributed
         self.fitted_to, self.seen = None if is_settled else reader.audit, Audit()
-        fits, sums = assessment.fits, assessment.grouped.sums
-        values: Table = {"pattern": fits.groups.places()}
-        if unit == "pattern":
-            values |= rules.apply(assessment)
-        else:
-            units = sums.get("rows", sums["n"])
-            cutoff = rules.of_leverage(fits, units)
-            values["alpha"] = rules.of_p_value(assessment, units)
-            values |= {"eta": fits.eta, "h": fits.subject_leverage, "cutoff": cutoff}
-            if "w1" in sums:
-                values["mean_weight"] = fits.groups.repeat(assessment.grouped.mean_weight)
-        self.values = {name: assessment.grouped.on_tally(array) for name, array in values.items()}
+        self.find = (
+            _of_stream(assessment, rules)
+            if assessment.is_streamed
+            else _of_patterns(assessment, rules, unit)
+        )
 
     @computing()
     def columns(self, batch: Batch) -> Table:
         rows, audit = self.roles.decode(batch, whole=self.fitted_to is None)
         if self.fitted_to:
             self.seen = merge_audits([self.seen, audit])
-        at = self.tally.locate(rows)
-        found: Table = {name: values[at] for name, values in self.values.items()}
+        found = self.find(rows)
+        unfitted = np.isnan(found["eta" if self.unit == "row" else "pattern"])
         if self.unit == "row":
             copies = 1.0 if rows.copies is None else rows.copies
             n = np.ones(len(rows)) if rows.size is None else rows.size / copies
@@ -140,7 +139,6 @@ class _RowDiagnostics(Annotator):
             alpha = np.where(n > 1, np.nan, found["alpha"]) if self.is_clustered else found["alpha"]
             cutoffs = found["cutoff"], alpha
             found |= self.rules.measure(n, events, found["eta"], found["h"], cutoffs, weight)
-        unfitted = np.isnan(found["pattern"])
         table: Table = {}
         names = list(COLUMNS)
         if self.held_out is not None:
@@ -156,3 +154,56 @@ class _RowDiagnostics(Annotator):
     def finish(self) -> None:
         if self.fitted_to:
             self.seen.require_same_rows(self.fitted_to)
+
+
+def _of_patterns(assessment: Assessment, rules: Cutoffs, unit: str) -> Callable[[Rows], Table]:
+    fits, sums, tally = assessment.fits, assessment.grouped.sums, assessment.counted.tally
+    values: Table = {"pattern": fits.groups.places()}
+    if unit == "pattern":
+        values |= rules.apply(assessment)
+    else:
+        units = sums.get("rows", sums["n"])
+        cutoff = rules.of_leverage(fits, units)
+        values["alpha"] = rules.of_p_value(assessment, units)
+        values |= {"eta": fits.eta, "h": fits.subject_leverage, "cutoff": cutoff}
+        if "w1" in sums:
+            values["mean_weight"] = fits.groups.repeat(assessment.grouped.mean_weight)
+    placed = {name: assessment.grouped.on_tally(array) for name, array in values.items()}
+
+    def find(rows: Rows) -> Table:
+        at = tally.locate(rows)
+        return {name: each[at] for name, each in placed.items()}
+
+    return find
+
+
+def _of_stream(assessment: Assessment, rules: Cutoffs) -> Callable[[Rows], Table]:
+    """The patterns were never numbered."""
+    fits, by_subject, weight = assessment.fits, rules.by_subject, assessment.grouped.mean_weight
+
+    def units(fit: Fit, lot: Lot) -> list[float]:
+        rows = lot.sums.get("rows", lot.sums["n"])
+        return [rows.sum(), (fit.counts.n if by_subject else rows)[fit.active].sum()]
+
+    def count(group: int) -> list[float]:
+        stream = stream_of(fit := fits.alone(group))
+        if fit.is_separated:
+            return stream.map(units)
+        totals = stream.lots.groups.sums
+        rows = totals.get("rows", totals["n"])[stream.lots.group]
+        return [rows, stream.subjects if by_subject else rows]
+
+    every, active = np.array(assessment.each(count, range(len(fits.groups)))).T
+    own = np.array(
+        [rules.alpha_among(assessment, every), rules.leverage_among(fits, active), weight]
+    )
+    names, row_fits = ["eta", "h", "alpha", "cutoff", "mean_weight"], RowFits.of(fits)
+
+    def measures(fit: Fit, group: int) -> list[Array]:
+        return [fit.eta, fit.on_all_patterns(fit.subject_leverage), *own[:, group]]
+
+    def find(rows: Rows) -> Table:
+        found = dict(zip(names, row_fits.values(rows, len(names), measures), strict=True))
+        return {"pattern": np.full(len(rows), np.nan), **found}  # type: ignore[dict-item]
+
+    return find

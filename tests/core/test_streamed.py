@@ -38,6 +38,8 @@ CALLS = [
     ("coefficients", {}),
     ("vif", {}),
     ("anova", {}),
+    ("effects", {"risks": True}),
+    ("augment", {"unit": "row"}),
 ]
 UNKNOWN = ["n_patterns", "dx_pattern"]
 
@@ -171,3 +173,11 @@ def test_the_route_depends_on_the_distinct_patterns_and_not_on_their_order():
             assert "100 patterns" in repr(dfdx.fit(rows.lazy(), "y ~ x"))
         with streamed_fits(297, 50):
             assert "patterns" not in repr(dfdx.fit(rows.lazy(), "y ~ x"))
+
+
+def test_curves_of_dates_and_of_numbers_that_are_also_cut():
+    data = awkward(800)
+    data["day"] = np.datetime64("2024-01-01") + (data.w * 1e7).astype("m8[s]")
+    data["day"] = data.day.astype("M8[us]")
+    formula, chosen = "y ~ day * h + z + cut(z, [0, 1, 999])", {"h": ["v", "u"]}
+    require_equal(data, "effects", formula, curve=True, values=chosen)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,6 +13,7 @@ from dfdx import limits
 from dfdx.charts.effects import CHART
 from dfdx.core.assessment import Assessment
 from dfdx.core.cohorts import cohorts_of
+from dfdx.core.counted import Needs
 from dfdx.core.options import Options, require_level
 from dfdx.core.profiles import profiles_by_default
 from dfdx.core.request import Request
@@ -22,15 +24,14 @@ from dfdx.formula.factors import Factor, on_rows
 from dfdx.formula.parse import Formula
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.uncertainty import Uncertainty
-from dfdx.kernels.arrays import map_columns
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
-from dfdx.progress import tracked
 from dfdx.reading.values import as_numbers
 from dfdx.verbs.effects.choices import Choices, Covariate
 from dfdx.verbs.effects.crude import crude
 from dfdx.verbs.effects.group import Group
 from dfdx.verbs.effects.settings import Settings, partners, reads
+from dfdx.verbs.effects.streamed import StreamedGroup
 
 COLUMNS: Schema = {
     **typed("text", "column level"),
@@ -98,13 +99,12 @@ def effects(
 
     def compute(assessment: Assessment) -> Result:
         asked = _Asked(shown, *chosen, curve, level)
-        tables = {found[0]: asked.table(*found[1:]) for found in _groups(assessment)}
+        parts = _for_each_group(assessment, asked.table)
         asked.require_known_levels()
-        parts = [tables[number] for number in sorted(tables)]
         table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return Result(table, Groups.of_sizes([len(part["column"]) for part in parts]))
 
-    return Plan({**COLUMNS, **RISKS} if risks else COLUMNS, compute)
+    return Plan({**COLUMNS, **RISKS} if risks else COLUMNS, compute, Needs(streams=True))
 
 
 def _covariates(formula: Formula, names: Sequence[Label], option: str) -> list[Label]:
@@ -137,8 +137,9 @@ def _is_list(value: object) -> bool:
     return np.iterable(value) and not isinstance(value, str | bytes)
 
 
-def _groups(assessment: Assessment) -> Iterator[tuple[int, Group, Any, Any]]:
-    """Each group's number, its fit, its factors, and the counts that its table reports."""
+def _for_each_group(
+    assessment: Assessment, table: Callable[[Group, Mapping[str, Factor]], Table]
+) -> list[Table]:
     assert assessment.formula is not None
     formula, grouped, offset = assessment.formula, assessment.grouped, None
     columns, sandwiches = grouped.columns(formula.covariates), assessment.sandwiches
@@ -146,27 +147,34 @@ def _groups(assessment: Assessment) -> Iterator[tuple[int, Group, Any, Any]]:
         offset = as_numbers(grouped.columns([name])[name]).values
     events, others, _ = grouped.weighted
     sums = {"n": events + others, "n_drawn": grouped.sums["n"], "observed": events}
-    every = [
-        (number, cohort, place, groups.items(place))
+    every = {
+        number: (cohort, place, groups.items(place))
         for cohort, groups, numbers in cohorts_of(assessment)
         for place, number in enumerate(numbers.tolist())
         if number >= 0
-    ]
+    }
     df, is_profiled = assessment.df, profiles_by_default(assessment)
-    for number, cohort, place, within in tracked(every, "groups"):
+    kind = StreamedGroup if assessment.is_streamed else Group
+
+    def of_group(number: int) -> Table:
+        cohort, place, within = every[number]
         rows, fit = grouped.groups.items(number), assessment.fits.alone(number)
-        group = Group(
+        group = kind(
             formula,
             cohort.spec(place),
             {name: column[rows] for name, column in columns.items()},
             None if offset is None else offset[rows],
             fit,
+            fit.predictor(),
             Uncertainty.of(fit, sandwiches, number),
             df[number],
             is_profiled,
+            {name: values[rows] for name, values in sums.items()},
         )
         factors = {name: on_rows(factor, within) for name, factor in cohort.factors.items()}
-        yield number, group, factors, {name: values[rows] for name, values in sums.items()}
+        return table(group, factors)
+
+    return assessment.each(of_group, sorted(every), "groups")
 
 
 @dataclass
@@ -180,13 +188,13 @@ class _Asked:
     unseen: dict[tuple[Label, str], list[str]] = field(default_factory=dict)
     seen: set[tuple[Label, str]] = field(default_factory=set)
 
-    def table(self, group: Group, factors: Mapping[str, Factor], sums: Mapping[str, Any]) -> Table:
+    def table(self, group: Group, factors: Mapping[str, Factor]) -> Table:
         every = [group.where_defined(each) for each in self._settings(group, factors)]
         if not every:
             empty = {"text": object, "bool": bool}
             types = {**COLUMNS, **RISKS, "n_drawn": "float"}
             return {name: np.empty(0, empty.get(str(t), float)) for name, t in types.items()}
-        crudes = map_columns(lambda each: crude(group, each, sums), every, group.fit.design.height)
+        crudes = group.each(lambda each: crude(group, each), every)
         parts = [
             each.words() | own | group.odds_ratios(each, self.level)
             for each, own in zip(every, crudes, strict=True)
@@ -196,15 +204,17 @@ class _Asked:
 
     def _settings(self, group: Group, factors: Mapping[str, Factor]) -> list[Settings]:
         formula = group.formula
-        covariates = {name: _covariate(group, factors, name) for name in formula.covariates}
         linked = {name: partners(formula, name) for name in self.shown}
         # One that is nobody's partner changes no odds ratio, but it does set the probabilities.
         loose = [name for name in self.at if not any(name in each for each in linked.values())]
-        owns = map_columns(
-            lambda name: self._choices(covariates[name], self.values.get(name), self.curve),
-            self.shown,
-            group.fit.design.height,
+        asked = {name: [(self.values.get(name), self.curve)] for name in self.shown}
+        for name in dict.fromkeys(chain(*linked.values(), loose)):
+            asked.setdefault(name, []).append((self.at.get(name), False))
+        found = group.each(
+            lambda name: group.covariate(_covariate(group, factors, name), asked[name]), list(asked)
         )
+        covariates = dict(zip(asked, found, strict=True))
+        owns = group.each(lambda name: self._choices(covariates[name], *asked[name][0]), self.shown)
         every, rows = [], 0
         for name, own in zip(self.shown, owns, strict=True):
             others = {

@@ -32,6 +32,7 @@ class Choices:
     known: Array  # false for a level that this group lacks, whose row in `column` is a stand-in
     reference: int = 0
     of_pattern: Array | None = None  # for levels: which one each pattern has, or -1
+    told_by: Sequence[str] = ()  # the factors that tell the levels apart, if the values do not
 
     def __len__(self) -> int:
         return len(self.levels)
@@ -97,7 +98,8 @@ class Covariate:
     @memo
     def _levels(self) -> Choices | None:
         """Of a factor, a number with two values, or one that the formula only cuts into ranges."""
-        column, keys = self.column, [_as_column(factor) for factor in self._categories]
+        column, keys = self.column, [as_column(factor) for factor in self._categories]
+        told_by: Sequence[str] = ()
         if self._is_factor or (len(np.unique(column.present()[:99])) <= 2 and self._distinct <= 2):
             numbering = self._baseline_first(number_rows([*keys, column], len(self.n)))
             found = column[numbering.examples]
@@ -105,18 +107,20 @@ class Covariate:
                 self._numbers(found.values, missing=found.missing) if not self._is_factor else None
             )
             words = [_MISSING if label is None else str(label) for label in labels(found)]
-        elif self.is_only_own and all(map(_is_discrete, self.own.values())):
-            keys = [_as_column(factor, name) for name, factor in self.own.items()]
+        elif self.is_only_own and all(map(is_discrete, self.own.values())):
+            keys = [as_column(factor, name) for name, factor in self.own.items()]
             numbering, shown = self._baseline_first(number_rows(keys, len(self.n))), None
             named = zip(*(labels(key[numbering.examples]) for key in keys), strict=True)
-            words = [", ".join(map(str, each)) for each in named]
+            words, told_by = [", ".join(map(str, each)) for each in named], list(self.own)
         else:
             return None
         count = len(words)
         plain = Choices(
             column[numbering.examples], words, np.full(count, np.nan), np.ones(count, bool)
         )
-        return replace(shown or plain, column=plain.column, of_pattern=numbering.codes)
+        return replace(
+            shown or plain, column=plain.column, of_pattern=numbering.codes, told_by=told_by
+        )
 
     def _baseline_first(self, numbering: Numbering) -> Numbering:
         """Contrasts may name a baseline of their own: the level at which they are all zero."""
@@ -148,9 +152,13 @@ class Covariate:
             found = np.union1d(found, self._possible(middle))
         return found
 
+    @property
+    def shows_only_seen(self) -> bool:
+        """Whether a value between those that occur might be no date, or have no level."""
+        return self.column.kind == "time" or bool(self._categories)
+
     def _possible(self, numbers: Array) -> Array:
-        """Values that occur, where one between them might be no date, or have no level."""
-        if self.column.kind != "time" and not self._categories:
+        if not self.shows_only_seen:
             return numbers
         seen = np.unique(self._present[0])
         return seen[np.searchsorted(seen.astype(float), numbers).clip(max=len(seen) - 1)]
@@ -194,11 +202,17 @@ def _chosen(levels: Choices, given: Sequence[Any]) -> Choices:
     place[at] = np.arange(len(at))
     words = [str(typed) if i < 0 else levels.levels[i] for typed, i in zip(given, at, strict=True)]
     return Choices(
-        levels.column[at], words, levels.values[at], at >= 0, 0, place[levels.of_pattern]
+        levels.column[at],
+        words,
+        levels.values[at],
+        at >= 0,
+        0,
+        place[levels.of_pattern],
+        levels.told_by,
     )
 
 
-def _is_discrete(factor: Factor) -> bool:
+def is_discrete(factor: Factor) -> bool:
     if isinstance(factor, Categorical):
         return True
     return all(((values == 0) | (values == 1)).all() for values in factor.columns.values()) and (
@@ -206,7 +220,7 @@ def _is_discrete(factor: Factor) -> bool:
     )
 
 
-def _as_column(factor: Factor, name: str = "") -> Column:
+def as_column(factor: Factor, name: str = "") -> Column:
     if isinstance(factor, Categorical):
         return Column(name, "category", factor.codes, None, factor.levels)
     (values,), condition = factor.columns.values(), re.sub(r"^I\((.*)\)$", r"\1", name)

@@ -1,11 +1,13 @@
 """One group's fit, asked what would happen at other values of its covariates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from dfdx.counts.lots import no_rows
 from dfdx.errors import DfdxError, warn
 from dfdx.formula.parse import Formula
 from dfdx.formula.spec import DesignSpec
@@ -15,14 +17,37 @@ from dfdx.glm.fit import Fit
 from dfdx.glm.margins import Held, mean_predictions
 from dfdx.glm.predictor import LinearPredictor
 from dfdx.glm.profile import profile
+from dfdx.glm.quick import fit_predictor
 from dfdx.glm.uncertainty import Uncertainty, log_odds_ratios
-from dfdx.kernels.arrays import Array, blocks
+from dfdx.kernels.arrays import Array, blocks, map_columns
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.logit import logit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import number_rows
 from dfdx.stats.inference import critical_t, probability_limits, wald
+from dfdx.verbs.effects.choices import Choices, Covariate
 from dfdx.verbs.effects.settings import Settings, reads
+
+T = TypeVar("T")
+# For each of the other covariates that has levels: its place among them, and which level.
+Stratum: TypeAlias = tuple[tuple[int, int], ...]
+
+
+def rows_in(
+    settings: Settings, stratum: Stratum, places: Callable[[Choices], Array]
+) -> Array | slice:
+    others = list(settings.others.values())
+    flags = [places(others[place]) == at for place, at in stratum]
+    return np.flatnonzero(np.logical_and.reduce(flags)) if flags else slice(None)
+
+
+def count_levels(places: Array, values: Array, levels: int) -> Array:
+    return np.bincount(places.astype(np.intp) + 1, values, levels + 1)[1:]
+
+
+def _of_patterns(choices: Choices) -> Array:
+    assert choices.of_pattern is not None
+    return choices.of_pattern
 
 
 def as_matrix(design: Design) -> Array:
@@ -36,9 +61,32 @@ class Group:
     columns: Mapping[Label, Column]
     offset: Array | None  # that of `offset=`, without the formula's own
     fit: Fit
+    predictor: LinearPredictor
     uncertainty: Uncertainty
     df: float
     is_profiled: bool
+    sums: Mapping[Label, Array]  # the counts that the table reports, for each pattern
+
+    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        return map_columns(work, items, self.fit.design.height)
+
+    def covariate(self, own: Covariate, asked: Sequence[tuple[Any, bool]]) -> Covariate:
+        """One that is right for these arguments of `choices`, given that of the patterns."""
+        return own
+
+    def level_counts(self, settings: Settings, stratum: Stratum) -> Table:
+        rows, own = rows_in(settings, stratum, _of_patterns), settings.own
+        places = _of_patterns(own)[rows]
+        return {name: count_levels(places, v[rows], len(own)) for name, v in self.sums.items()}
+
+    def fit_alone(self, alone: Formula, settings: Settings, stratum: Stratum) -> LinearPredictor:
+        """A formula of the one covariate, by maximum likelihood and with no offset."""
+        rows, name = rows_in(settings, stratum, _of_patterns), settings.name
+        n, events = self.fit.counts.n[rows], self.fit.counts.events[rows]
+        if not len(n):
+            raise no_rows()
+        design = self.spec.design(alone, {name: self.columns[name][rows]}, len(n))[0]
+        return fit_predictor(design, n, events)
 
     def where_defined(self, settings: Settings) -> Settings:
         """Values that each occur may not go together, as in log(a - b)."""
@@ -61,7 +109,7 @@ class Group:
         matrix, offsets = self._rows(settings)
         references = settings.references
         contrasts, gaps = matrix - matrix[references], offsets - offsets[references]
-        estimate = log_odds_ratios(self._predictor, contrasts) + gaps
+        estimate = log_odds_ratios(self.predictor, contrasts) + gaps
         se = self.uncertainty.of_contrasts(contrasts)
         is_flat = np.isfinite(estimate) & self.uncertainty.leaves_open(contrasts)
         estimate[is_flat | ~(settings.known & settings.known[references])] = np.nan
@@ -73,15 +121,20 @@ class Group:
             table["odds_ratio_low"][tested], table["odds_ratio_high"][tested] = np.exp([low, high])
         return {name: table[name] for name in table if str(name).startswith(("odds", "p_"))}
 
-    def probabilities(self, every: Sequence[Settings], level: float) -> Table:
+    def means(self, every: Sequence[Settings]) -> tuple[Array, Array]:
+        """The mean prediction in each setting, and its gradient."""
         fit, found = self.fit, {}
         shared = {i: self._held(each) for i, each in enumerate(every) if self._is_a_shift(each)}
         if shared:
-            arguments = fit.design, fit.counts.offset, fit.counts.n, self._predictor
+            arguments = fit.design, fit.counts.offset, fit.counts.n, self.predictor
             means = mean_predictions(*arguments, list(shared.values()))
             found = {place: [mean] for place, mean in zip(shared, means, strict=True)}
         parts = [part for i, each in enumerate(every) for part in found.get(i) or self._anew(each)]
         p, gradient = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return p, gradient
+
+    def probabilities(self, every: Sequence[Settings], level: float) -> Table:
+        p, gradient = self.means(every)
         p = np.where(np.concatenate([each.known for each in every]), p.clip(0, 1), np.nan)
         se = self.uncertainty.of_contrasts(np.nan_to_num(gradient / (p * (1 - p))[:, None]))
         low, high = probability_limits(logit(p), np.where(se > 0, se, np.nan), self.df, level)
@@ -110,10 +163,6 @@ class Group:
             "risk_ratio_low": ratio / factor,
             "risk_ratio_high": ratio * factor,
         }
-
-    @memo
-    def _predictor(self) -> LinearPredictor:
-        return self.fit.predictor()
 
     @memo
     def _reads(self) -> list[set[Label]]:
@@ -169,13 +218,13 @@ class Group:
                 offset = self.offset if offset is None else offset + self.offset
             shifts = offsets[rows] - offsets[first]
             held = Held(columns, matrix[rows], shifts, self._limits(settings, rows))
-            found += mean_predictions(design, offset, n, self._predictor, [held])
+            found += mean_predictions(design, offset, n, self.predictor, [held])
         return found
 
     @memo
     def _unsettled(self) -> set[Label] | None:
         """The covariates that decide whether a prediction is infinite or undetermined."""
-        parts = [p.vectors for p in (self._predictor.separating, self._predictor.aliased) if p]
+        parts = [p.vectors for p in (self.predictor.separating, self.predictor.aliased) if p]
         if not parts:
             return None
         size = np.abs(np.hstack(parts)) * self.fit.full.norms[:, None]
@@ -184,7 +233,7 @@ class Group:
 
     @memo
     def _own_limits(self) -> tuple[Array, Array]:
-        eta = self._predictor(self.fit.design)
+        eta = self.predictor(self.fit.design)
         return np.array([[0, np.inf, -np.inf]]), (eta == np.inf) + 2 * (eta == -np.inf)
 
     def _limits(self, settings: Settings, rows: Array) -> tuple[Array, Array] | None:
@@ -198,6 +247,6 @@ class Group:
         limits = np.empty(len(rows) * len(examples), np.float16)
         for at in blocks(len(limits)):
             row, kind = np.divmod(np.arange(at.start, at.stop), len(examples))
-            eta = self._predictor(self._design(settings, rows[row], examples[kind])[0])
+            eta = self.predictor(self._design(settings, rows[row], examples[kind])[0])
             limits[at] = np.where(np.isfinite(eta), 0, eta)
         return limits.reshape(len(rows), -1), kinds

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -63,6 +63,14 @@ class Settings:
 
     def __len__(self) -> int:
         return len(self.own) * len(self.combinations)
+
+    def without_patterns(self) -> "Settings":
+        def bare(choices: Choices) -> Choices:
+            places = choices.of_pattern
+            return replace(choices, of_pattern=None if places is None else places[:0])
+
+        others = {name: bare(choices) for name, choices in self.others.items()}
+        return replace(self, own=bare(self.own), others=others)
 
     def rows(self, combination: int) -> slice:
         return slice(combination * len(self.own), (combination + 1) * len(self.own))
