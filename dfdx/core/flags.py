@@ -14,7 +14,7 @@ from dfdx.core.table import typed
 from dfdx.errors import DfdxError, require_choice
 from dfdx.frames.source import Schema, Table
 from dfdx.glm.fits import Fits
-from dfdx.kernels.arrays import Array, map_blocks
+from dfdx.kernels.arrays import Array, empty_columns, map_blocks
 from dfdx.stats.influence import influence
 
 Leverage: TypeAlias = Literal["pattern", "subject"]
@@ -84,7 +84,9 @@ class Cutoffs:
             own = {"leverage": cutoffs[0], "p_value": cutoffs[1]}
             return influence(n, events, eta, leverage, {**self.values, **own}, weight)
         types = {"expected": "float", **DIAGNOSTICS}
-        table: Table = {name: np.empty(len(n), str(type_)) for name, type_ in types.items()}
+        table: Table = dict(
+            zip(types, empty_columns(list(map(str, types.values())), len(n)), strict=True)
+        )
 
         def fill(at: slice) -> None:
             own = None if weight is None else weight[at]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dfdx.core.assessment import Assessment, assess
 from dfdx.core.counted import Counted, Needs
@@ -85,9 +86,7 @@ class Plan:
         def compute() -> Table:
             if not known:
                 return self.table(request, assess(Counted(request, self.needs)))
-            # The caller may change the result in place, and these arrays may be the model's.
-            table = self.table(request, known)
-            return {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in table.items()}
+            return owned(self.table(request, known))
 
         return request.columns.source.result(self.schema(request), compute)
 
@@ -107,6 +106,11 @@ class RowPlan:
 
         reads = list(dict.fromkeys([*request.roles.names, *self.needs.columns]))
         return request.columns.source.extend(self.columns, reads, prepare)
+
+
+def owned(table: Table) -> Table:
+    """A copy, since the caller may change a result in place, and these may be a model's arrays."""
+    return {n: v.copy() if isinstance(v, np.ndarray | pd.Series) else v for n, v in table.items()}
 
 
 def with_keys(request: Request, columns: Schema) -> Schema:

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pandas.api import types
 
 from dfdx.errors import DfdxError
 from dfdx.frames.source import Batch, Like, MemorySource, Prepare, Schema, Table, Type
-from dfdx.kernels.arrays import Array
+from dfdx.kernels.arrays import BLOCK, Array, gathered
 from dfdx.kernels.column import (
     Column,
     Kind,
@@ -23,6 +23,7 @@ from dfdx.kernels.column import (
     number_column,
 )
 
+_PLAIN = {np.dtype(code) for code in "f8 f4 i8 i4".split()}
 _OBJECT_KINDS: dict[str, Kind] = {
     "boolean": "boolean",
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
@@ -135,6 +136,15 @@ class PandasBatch(Batch):
         else:
             values = series.array.take(rows)
         return pd.Series(values, dtype=series.dtype, copy=False)
+
+    def take(self, names: Sequence[Label], rows: Array) -> Self:
+        if len(rows) <= BLOCK or rows.min() < 0:
+            return super().take(names, rows)
+        plain = [name for name in names if self.series[name].dtype in _PLAIN]
+        taken = dict(super().take([name for name in names if name not in plain], rows).series)
+        values = gathered([self.series[name].to_numpy() for name in plain], rows)
+        taken |= {name: pd.Series(v, copy=False) for name, v in zip(plain, values, strict=True)}
+        return type(self)({name: taken[name] for name in names}, len(rows))
 
     def times(self, name: Label, ticks: Array) -> Any:
         series = self.series[name]

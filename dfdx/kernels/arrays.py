@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 T = TypeVar("T")
@@ -95,6 +95,28 @@ def extremes(values: Array) -> tuple[Any, Any]:
         return values.min(), values.max()
     found = np.array(map_blocks(lambda at: (values[at].min(), values[at].max()), len(values)))
     return found.min(), found.max()
+
+
+def empty_columns(dtypes: Sequence[DTypeLike], rows: int) -> list[Array]:
+    """Those of one dtype share an allocation, which takes far fewer page faults."""
+    kinds = [np.dtype(dtype) for dtype in dtypes]
+    spare = {kind: iter(np.empty((kinds.count(kind), rows), kind)) for kind in set(kinds)}
+    return [next(spare[kind]) for kind in kinds]
+
+
+def gathered(columns: Sequence[Array], rows: Array) -> list[Array]:
+    """These rows of some columns of numbers. From all over long ones, polars is twice as quick."""
+    at, results = (
+        pl.Series(rows).cast(pl.get_index_type()),
+        empty_columns([c.dtype for c in columns], len(rows)),
+    )
+
+    def fill(i: int) -> None:
+        bits = np.ascontiguousarray(columns[i]).view(f"u{columns[i].itemsize}")
+        results[i].view(bits.dtype)[:] = pl.Series(bits).gather(at).to_numpy()
+
+    in_threads(fill, range(len(columns)))
+    return results
 
 
 def run_starts(*sorted_keys: Array) -> Array:

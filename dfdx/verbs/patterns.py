@@ -75,7 +75,9 @@ def patterns(
             scale = fits.groups.broadcast(grouped.mean_weight)
             table |= {name: table[name] * scale for name in ("n", "observed", "expected")}
             table["n_drawn"] = grouped.sums["n"]
-        table |= {f: grouped.tally.keys.pick(name, grouped.rows) for f, name in covariates.items()}
+        keys, rows = grouped.tally.keys, grouped.rows
+        for free, name in covariates.items():  # distinct keys are already a copy of the user's
+            table[free] = keys.series[name] if isinstance(rows, slice) else keys.pick(name, rows)
         return Result(table, fits.groups)
 
     columns = {free: Like(name) for free, name in covariates.items()}

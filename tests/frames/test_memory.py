@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from dfdx.frames import open_source
-from tests.helpers import read, same_table, simulate
+from tests.helpers import make, read, same_table, simulate
+from tests.switches import blocks_of
 
 
 @pytest.mark.parametrize("lazy", [False, True])
@@ -38,3 +39,29 @@ def test_changing_a_key_in_a_result_leaves_the_model_alone():
     expected = table.copy(deep=True)
     table.loc[:, "x"] = 0.0
     same_table(model.patterns(), expected)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars"])
+def test_patterns_that_are_already_in_order_are_no_view_of_the_frame(kind):
+    frame = make(kind, simulate(50).sort_values("x"))
+    assert not np.shares_memory(
+        frame.logdx.patterns("y ~ x")["x"].to_numpy(), frame["x"].to_numpy()
+    )
+
+
+@pytest.mark.parametrize("first", [-1, 0])
+def test_many_rows_are_taken_as_few_are(first):
+    numbers = np.random.default_rng(0).normal(size=(60, 2)) * 99
+    frame = pd.DataFrame(numbers, columns=["strided", "x"], copy=False).assign(
+        single=numbers[:, 0].astype("f4"),
+        text=list("abc") * 20,
+        gaps=np.where(numbers[:, 0] > 0, np.nan, 1),
+        nullable=pd.array([1, None] * 30),
+        **({} if first else {"whole": numbers[:, 1].astype("i4")}),
+    )
+    batch, rows = open_source(frame).whole, np.append(first, np.arange(60)[::-2])
+    expected = batch.take(list(frame), rows).to_frame(list(frame))
+    with blocks_of(10):
+        found = batch.take(list(frame), rows).to_frame(list(frame))
+    pd.testing.assert_frame_equal(found, expected)
+    found.loc[0, "x"] = 0.0

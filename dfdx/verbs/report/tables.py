@@ -11,7 +11,7 @@ from dfdx import limits
 from dfdx.core.assessment import Assessment, assess
 from dfdx.core.counted import Counted, Needs, group_labels
 from dfdx.core.request import Request
-from dfdx.core.table import Plan, Result, typed, with_keys
+from dfdx.core.table import Plan, Result, owned, typed, with_keys
 from dfdx.errors import DfdxError
 from dfdx.frames.source import Table
 from dfdx.frames.tidy import Tidy, caption
@@ -78,9 +78,7 @@ class Tables:
                 raise
             self.unavailable[name] = str(error)
             return
-        # The caller may change a table in place, and these arrays may be a model's.
-        table = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in table.items()}
-        self.frames[name] = request.columns.source.build(schema, table)
+        self.frames[name] = request.columns.source.build(schema, owned(table))
         is_by_model = request.lists_models and name != "compare"
         keys = list(schema)[: len(request.by) + is_by_model]
         self.tidy[name] = Tidy(self.frames[name], keys)
