@@ -116,6 +116,16 @@ def test_polars_groups_keep_their_dtype(keys, tmp_path):
     assert through_a_file(model, tmp_path).coefficients().equals(model.coefficients())
 
 
+@pytest.mark.parametrize("terms", ["h", "center(x)", "bs(x, df=4)"])
+def test_a_pickle_holds_no_rows(terms):
+    data = simulate(2000).assign(name="Private Person")
+    model = data.logdx.fit(f"y ~ {terms}")
+    pickled = pickle.dumps(model)
+    assert b"Private" not in pickled
+    assert len(pickled) < len(data) * 2
+    close(pickle.loads(pickled).predict(data).dx_fitted, model.augment().dx_fitted)
+
+
 def test_a_large_model_is_small_and_works_in_a_new_process(tmp_path):
     data = simulate(1_000_000).assign(name="Private Person", rare=lambda d: (d.index < 99) * d.y)
     with quietly():
