@@ -9,7 +9,7 @@ from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups, Window
 from dfdx.kernels.logit import expit, logit
 from dfdx.stats.calibration import Lines, LogOdds
-from dfdx.stats.inference import critical_t, critical_z
+from dfdx.stats.inference import critical_t
 from dfdx.stats.scores import CERTAIN, Scores
 from dfdx.stats.variance import Records, Variance
 
@@ -43,10 +43,8 @@ def intervals(
             errors += [lines.intercept_se, lines.slope_se]
         elif lines is not None:
             errors += _weighted_lines(scores, variance, lines)
-        spreads = [Spread(se, se, variance.df) for se in errors]
-    reach = np.full((len(spreads), len(n)), critical_z(level))
-    if variance.clusters is not None:
-        reach = np.array([critical_t(level, spread.df) for spread in spreads])
+        spreads = [Spread(se, se, np.full(len(n), np.inf)) for se in errors]
+    reach = np.array([critical_t(level, spread.df) for spread in spreads])
     # A sample that happens to lack the rare, large errors also lacks their variance: allow one.
     unseen = np.clip((if_right - of_brier) / n**2, 0, subjects**-2.0)
     shares = np.array([table["observed"] / n, brier])
