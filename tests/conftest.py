@@ -23,6 +23,16 @@ def kind(request):
     return request.param
 
 
+@pytest.fixture(params=[*KINDS, "stream"])
+def route(request, monkeypatch):
+    """A kind of frame, where a lazy one comes both whole and in small batches."""
+    if request.param != "stream":
+        return request.param
+    monkeypatch.setattr("dfdx.frames.lazy_frame.KEPT_VALUES", 0)
+    monkeypatch.setattr("dfdx.frames.lazy_frame.BATCH_ROWS", 256)
+    return "lazy"
+
+
 @pytest.fixture(scope="module", params=[Dask, Spark], ids=["distributed-Dask", "distributed-Spark"])
 def cluster(request):
     with ExitStack() as stack:

@@ -7,17 +7,7 @@ import pytest
 
 import dfdx
 from dfdx.counts import condense
-from dfdx.frames import lazy_frame
-from tests.helpers import KINDS, close, make, quietly, read, run, same_table, simulate, values
-
-
-@pytest.fixture(params=[*KINDS, "stream"])
-def route(request, monkeypatch):
-    if request.param != "stream":
-        return request.param
-    monkeypatch.setattr(lazy_frame, "KEPT_VALUES", 0)
-    monkeypatch.setattr(lazy_frame, "BATCH_ROWS", 700)
-    return "lazy"
+from tests.helpers import close, make, quietly, read, run, same_table, simulate, values
 
 
 def agrees(table, data, keys, p="p"):
