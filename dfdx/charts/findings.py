@@ -8,7 +8,6 @@ import numpy as np
 
 from dfdx.charts import style
 from dfdx.charts.canvas import Canvas
-from dfdx.charts.estimates import lines
 from dfdx.charts.style import alt
 from dfdx.core.table import Chart
 from dfdx.kernels.arrays import Array
@@ -36,7 +35,9 @@ def scan(canvas: Canvas) -> Any:
     fields["status"] = _kinds(canvas, rows)
     fields |= {name: canvas.words(name, rows) for name in ("segment", "suggestion")}
     names = zip(table.labels("column", rows), table.labels("other", rows), strict=True)
-    base = lines(canvas, rows, [a if b is None else f"{a} × {b}" for a, b in names], fields)
+    fields["term"] = [a if b is None else f"{a} × {b}" for a, b in names]
+    fields["term_order"] = rows.tolist()
+    base = alt.Chart().encode(y=style.lines("term"))
 
     if "gain" in table.names:
         fields["size"], words = 100 * table.numbers("gain"), "Share of the deviance (%)"

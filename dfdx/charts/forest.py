@@ -137,11 +137,15 @@ def _pixels(texts: Sequence[str]) -> float:
 
 
 def strongest(line: Array, odds: Array) -> tuple[Array, str]:
+    estimate, low, high = np.log(odds)
+    strength = np.where(np.isinf(estimate), np.inf, np.abs(estimate) / (high - low))
+    return strongest_lines(line, strength)
+
+
+def strongest_lines(line: Array, strength: Array) -> tuple[Array, str]:
     """Which rows to show, if they make too many distinct lines to read; and a note."""
     if (count := len(np.unique(line))) <= MOST_LINES:
         return np.ones(len(line), bool), ""
-    estimate, low, high = np.log(odds)
-    strength = np.where(np.isinf(estimate), np.inf, np.abs(estimate) / (high - low))
     peak = np.full(line.max() + 1, -1.0)
     np.maximum.at(peak, line, np.nan_to_num(strength))
     shown = np.isin(line, np.argsort(-peak, kind="stable")[:MOST_LINES])
