@@ -12,7 +12,8 @@ from dfdx.kernels.column import Column, Label
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import has_many_ties, number_rows
 from dfdx.kernels.sums import sum_by
-from dfdx.reading.reader import Reader, rows_changed
+from dfdx.reading.audit import rows_changed
+from dfdx.reading.reader import Reader
 from dfdx.reading.rows import Rows
 
 Sums = Mapping[Label, Array | None]  # None stands for a one in every row

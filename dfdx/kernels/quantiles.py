@@ -8,7 +8,7 @@ from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 
 # Weighted running totals that should be whole may fall just beside it.
-_RANK_SLACK = 1e-4
+RANK_SLACK = 1e-4
 _MOST_DEFAULT_BINS = 100
 
 
@@ -39,5 +39,5 @@ class Quantiles:
             scale = subjects / np.add.reduceat(mass, starts)
             running = np.cumsum(mass * np.repeat(scale, ends - starts + 1))
         before = np.concatenate([[0], running[ends[:-1]]])
-        found = np.searchsorted(running, before[group] + ranks + _RANK_SLACK, side="right")
+        found = np.searchsorted(running, before[group] + ranks + RANK_SLACK, side="right")
         return np.minimum(found, ends[group])

@@ -73,7 +73,7 @@ def _read_numbers(column: Column) -> tuple[Array, list[Any]]:
 
     ones, nonzero = sum_blocks(count, len(values))
     if ones == nonzero and column.missing is None:
-        seen = [0] * (ones < len(values)) + [1] * (ones > 0)
+        seen = [value for value, count in enumerate([len(values) - ones, ones]) if count]
         return is_one, np.array(seen, values.dtype).tolist()
     present = column.present()
     two = len(present) and ((present == column.span[0]) | (present == column.span[1])).all()

@@ -10,7 +10,6 @@ from dfdx import limits
 from dfdx.errors import DfdxError, warn
 from dfdx.frames.source import Batch, Source
 from dfdx.reading.audit import Audit, merge_audits
-from dfdx.reading.audit import rows_changed as rows_changed
 from dfdx.reading.levels import numbers_in
 from dfdx.reading.outcome import verify_coding
 from dfdx.reading.rows import Roles, Rows

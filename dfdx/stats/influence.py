@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.logit import expit
 
 # Deleting a pattern whose leverage is 1 leaves a coefficient without data.
 _FULL_LEVERAGE = 1 - 1e-9
@@ -13,7 +14,7 @@ _FULL_LEVERAGE = 1 - 1e-9
 
 def pattern_residuals(n: Array, events: Array, eta: Array) -> tuple[Array, Array, Array]:
     """Fitted probability, Pearson residual and deviance residual. `eta` may be infinite."""
-    p, q = 1 / (1 + np.exp(-eta)), 1 / (1 + np.exp(eta))
+    p, q = expit(eta), expit(-eta)
     others = n - events
     residual = events * q - others * p
     exact = residual == 0

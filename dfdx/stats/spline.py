@@ -5,10 +5,10 @@ import numpy as np
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import logit
+from dfdx.kernels.quantiles import RANK_SLACK
 from dfdx.stats.scores import Scores
 
 _KNOT_SHARES = np.array([[0.05], [0.35], [0.65], [0.95]])
-_RANK_SLACK = 1e-4  # weighted running totals that should be whole may fall just beside it
 
 
 def around_ranks(groups: Groups, mass: Array | None, subjects: Array, ranks: Array) -> Array:
@@ -22,7 +22,7 @@ def around_ranks(groups: Groups, mass: Array | None, subjects: Array, ranks: Arr
     else:
         scaled = mass * groups.broadcast(subjects / groups.sum(mass))
         running = np.append(0, np.cumsum(scaled))
-        found = np.searchsorted(running, running[groups.starts] + whole + _RANK_SLACK, "right") - 1
+        found = np.searchsorted(running, running[groups.starts] + whole + RANK_SLACK, "right") - 1
     return np.minimum(found, groups.lasts)
 
 
