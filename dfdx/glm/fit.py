@@ -196,9 +196,15 @@ class Fit:
         full, aliased = self.full, None
         if len(full.dropped):
             aliased = NullVectors.of(full, full.recipes[:, full.dropped], least_error=1e-9)
-        separating = self._separating() if self.is_separated else None
+        separating = self._separating if self.is_separated else None
         return replace(self.finite_predictor(), separating=separating, aliased=aliased)
 
+    def too_fine(self) -> Array:
+        """The patterns that are separated by less than the rounding error of a prediction."""
+        unseen = self._separating.signs(self._separated[0]) == 0
+        return np.flatnonzero(np.isinf(self.eta))[unseen]
+
+    @memo
     def _separating(self) -> NullVectors:
         design, coordinates, is_event = self._separated
 

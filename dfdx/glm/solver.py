@@ -87,7 +87,10 @@ def _fit_sorted(design: Design, counts: Counts) -> Fit:
     merged = Counts(*totals, counts[order[starts]].offset)
     full = find_basis(design.take(order[starts]))
     found = _attempt(full, merged, first_guess(full, merged))
-    fit = _set_flat_aside(_set_separated_aside(full, merged, found))
+    fit = _set_separated_aside(full, merged, found)
+    while fit.is_separated and len(too_fine := fit.too_fine()):
+        fit = _readmit(fit, too_fine)
+    fit = _set_flat_aside(fit)
     eta = fit.eta[place]
     active = np.flatnonzero(np.isfinite(eta)) if fit.is_separated else slice(None)
     basis = fit.basis.on(design if isinstance(active, slice) else design.take(active))
@@ -106,10 +109,15 @@ def _set_separated_aside(full: Basis, counts: Counts, found: State | Drift) -> F
         return Fit(counts, full, full, slice(None), found)
 
     fit = Fit(counts, full, basis, active, found)
-    # Suspects that no direction separates return. That sharpens the null space, so ask again.
-    while fit.is_separated and len(cleared := _cleared(fit)):
+    return _readmit(fit, _cleared(fit))
+
+
+def _readmit(fit: Fit, cleared: Array) -> Fit:
+    """Suspects that no direction separates return. That sharpens the null space, so ask again."""
+    while len(cleared):
         rows = np.union1d(np.flatnonzero(np.isfinite(fit.eta)), cleared)
-        fit = _refit(full, counts, rows, fit.basis.coefficients(fit.state.beta))
+        fit = _refit(fit.full, fit.counts, rows, fit.basis.coefficients(fit.state.beta))
+        cleared = _cleared(fit)
     return fit
 
 
