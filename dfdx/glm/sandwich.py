@@ -1,5 +1,7 @@
 """The covariance of the estimates under sampling weights or clusters."""
 
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import scipy
 from dfdx.glm.basis import Basis
 from dfdx.glm.fit import Fit
 from dfdx.glm.fits import Fits
-from dfdx.kernels.arrays import Array, sum_blocks
+from dfdx.kernels.arrays import Array, in_threads, lanes
 from dfdx.kernels.logit import expit
 from dfdx.stats.variance import Records, Variance
 
@@ -88,16 +90,18 @@ def cluster_scores(basis: Basis, residuals: Array, records: Records) -> Array:
     design = basis.design if isinstance(records.item, slice) else basis.design.take(records.item)
     basis = basis.on(design)
 
-    def work(at: slice) -> list[Array]:
-        block, cluster = basis.block_of(at), records.cluster[at].astype(np.intp)
-        totals = np.empty((basis.rank, records.clusters))
-        for column, values in zip(block.dense_at, block.dense, strict=True):
-            totals[column] = np.bincount(cluster, values * residuals[at], records.clusters)
-        if block.sparse is not None:
-            stored = residuals[at], cluster, np.arange(len(cluster) + 1)
-            spread = scipy.sparse.csc_array(stored, shape=(records.clusters, len(cluster)))
-            totals[block.sparse_at] = (spread @ block.sparse).toarray().T
-        return [totals]
+    def work(lane: list[slice]) -> Array:
+        totals = np.zeros((basis.rank, records.clusters))
+        for at in lane:
+            block, cluster = basis.block_of(at), records.cluster[at].astype(np.intp)
+            block.dense *= residuals[at]
+            for column, values in zip(block.dense_at, block.dense, strict=True):
+                totals[column] += np.bincount(cluster, values, records.clusters)
+            if block.sparse is not None:
+                stored = residuals[at], cluster, np.arange(len(cluster) + 1)
+                spread = scipy.sparse.csc_array(stored, shape=(records.clusters, len(cluster)))
+                totals[block.sparse_at] += (spread @ block.sparse).toarray().T
+        return totals
 
     size = max(design.block_rows, min(records.clusters, _BLOCK_VALUES // (1 + len(design.entries))))
-    return sum_blocks(work, design.height, size)[0]
+    return reduce(iadd, in_threads(work, lanes(design.height, size)))
