@@ -6,7 +6,7 @@ share each pass over the design, and each reads as if it ran alone.
 """
 
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -16,7 +16,7 @@ import numpy as np
 from dfdx.errors import DfdxError
 from dfdx.glm.basis import Basis
 from dfdx.glm.block import Block
-from dfdx.glm.firth import adjusted_score, penalised_loglik, updated
+from dfdx.glm.firth import adjusted_score, padded, penalised_loglik, updated
 from dfdx.glm.fit import Fit
 from dfdx.glm.newton import Counts, evaluate, not_converged, solve
 from dfdx.kernels.arrays import Array, blocks
@@ -31,6 +31,8 @@ _SETTLED = 1e-10  # gain of a step, as a share of the fall if that is above 1
 _NOISE = 1e-6  # the same, where the likelihood is too rough to show it
 _ROUNDING = 1e-14  # of the likelihood, as a share of it
 _NEAR = 1e-4  # standard errors from a limit, whence one Newton step leaves the square of that
+_MANY_PATTERNS = 1 << 15  # for which Firth's penalty is so dear that searches are rehearsed
+_BEYOND_FLOATS = 2000  # a fall, and 20 for each coefficient, that is far past a p-value of 1e-323
 
 
 class Point(NamedTuple):
@@ -38,6 +40,14 @@ class Point(NamedTuple):
     fall: float
     score: Array
     curvature: Array  # only where it was asked for, or estimated by a search
+
+
+class _Profile(NamedTuple):
+    """The limit away from zero and the one towards it, each with a point near it; and zero."""
+
+    far: tuple[float, Point]
+    near: tuple[float, Point]
+    null: Point
 
 
 T = TypeVar("T")
@@ -60,19 +70,43 @@ class Likelihood:
         """Rows of the two places on each unit axis where the profile has fallen by z²/2, and of
         its fall at each of `zeros`.
         """
-        searches = (self._profile(*each, z) for each in zip(axes, zeros, strict=True))
-        return np.reshape([found or [np.nan] * 3 for found in self._run(searches)], (-1, 3)).T
+        found = np.full((3, len(axes)), np.nan)
+        for i, profile in enumerate(self._profiles(axes, zeros, z)):
+            if profile is not None:
+                (far, _), (near, _), null = profile
+                found[:, i] = *((-far, near) if zeros[i] > 0 else (-near, far)), max(null.fall, 0)
+        return found
+
+    def _profiles(self, axes: Array, zeros: Array, z: float) -> list[_Profile | None]:
+        fit = self.fit
+        guides: Sequence[_Profile | None] = [None] * len(axes)
+        if fit.penalised and fit.counts.stream is None and fit.design.height >= _MANY_PATTERNS:
+            # With the leverages held, the penalty is only more counts, and the peak is the same.
+            counts = padded(fit.counts, fit.counts.n * fit.subject_leverage)
+            loglik = float(Binomial(fit.state.eta, counts.n, counts.events).loglik())
+            plain = replace(
+                fit, counts=counts, state=fit.state._replace(loglik=loglik), penalised=False
+            )
+            guides = Likelihood(plain)._profiles(axes, zeros, z)  # noqa: SLF001
+        cases = zip(axes, zeros, guides, strict=True)
+        return self._run(self._profile(axis, zero, z, guide) for axis, zero, guide in cases)
 
     def _fall(self, estimates: Array, axes: Array) -> Search[float]:
         peak = yield from self._climb(-estimates @ axes, np.eye(axes.shape[1]), _across(axes))
         return max(peak.fall, 0)
 
-    def _profile(self, axis: Array, zero: float, z: float) -> Search[tuple[float, float, float]]:
+    def _profile(
+        self, axis: Array, zero: float, z: float, guide: _Profile | None
+    ) -> Search[_Profile]:
+        """A `guide` is that of a likelihood very like this one, and says where to start."""
         free, towards = _across(axis[None]), axis if zero > 0 else -axis
         top, distance = Point(0 * axis, 0.0, 0 * axis, np.eye(len(axis))), abs(zero)
-        far, _ = yield from self._reach(-towards, free, z, top)
-        near, edge = yield from self._reach(towards, free, z, top)
-        null = yield from self._climb(zero * axis, top.curvature, free)
+        far = yield from self._reach(-towards, free, z, top, guide and guide.far)
+        near, edge = yield from self._reach(towards, free, z, top, guide and guide.near)
+        if guide is None:
+            null = yield from self._climb(zero * axis, top.curvature, free)
+        elif (null := guide.null).fall < _BEYOND_FLOATS + 20 * len(axis):
+            null = yield from self._climb(null.at, null.curvature, free)
         # Firth's likelihood may have several peaks. Where the test and the limit are on different
         # ones, each starts again from the other's, and so they agree.
         if distance < near and 2 * null.fall > z**2:
@@ -82,14 +116,18 @@ class Likelihood:
             null = min(null, again, key=lambda peak: peak.fall)
         elif distance > near and 2 * null.fall < z**2:
             near, _ = yield from self._reach(towards, free, z, null)
-        low, high = (-far, near) if zero > 0 else (-near, far)
-        return low, high, max(null.fall, 0)
+        return _Profile(far, (near, edge), null)
 
     def _reach(
-        self, axis: Array, free: Array, z: float, inside: Point
+        self,
+        axis: Array,
+        free: Array,
+        z: float,
+        inside: Point,
+        guess: tuple[float, Point] | None = None,
     ) -> Search[tuple[float, Point]]:
         """Newton's method on the root of the fall, which is nearly straight, within a bracket."""
-        last, outside, reach = inside, np.inf, inside.at @ axis + z
+        (reach, last), outside = guess or (inside.at @ axis + z, inside), np.inf
         for _ in range(_MOST_STEPS):
             path = solve(last.curvature, axis)
             start = last.at + (reach - last.at @ axis) * path / (path @ axis)

@@ -15,7 +15,7 @@ from dfdx.glm.newton import (
     solve,
 )
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.logit import Binomial
+from dfdx.kernels.logit import Binomial, unit_variance
 
 _MOST_STEPS = 200
 _SETTLED = 1e-11
@@ -25,8 +25,8 @@ def maximise_penalised(basis: Basis, counts: Counts, start: Start) -> State:
     """Maximise loglik + ½ log det(information), by quasi-Newton (BFGS) steps."""
     # The fit with the penalty spread evenly over the patterns always exists, and is close.
     even = basis.rank / basis.design.height
-    padded = Counts(counts.n + even, counts.events + even / 2, counts.offset)
-    beta = start.beta if counts.stream else maximise(basis, padded, start, exists=True).beta
+    spread = padded(counts, even)
+    beta = start.beta if counts.stream else maximise(basis, spread, start, exists=True).beta
     state = evaluate(basis, counts, beta)
     score, curvature = adjusted_score(basis, counts, state)
     for _ in range(_MOST_STEPS):
@@ -49,6 +49,10 @@ def maximise_penalised(basis: Basis, counts: Counts, start: Start) -> State:
             curvature = updated(curvature, step, change)
         state, score = new, new_score
     raise not_converged()
+
+
+def padded(counts: Counts, leverage: Array | float) -> Counts:
+    return Counts(counts.n + leverage, counts.events + leverage / 2, counts.offset)
 
 
 def updated(curvature: Array, step: Array, change: Array) -> Array:
@@ -76,11 +80,9 @@ def adjusted_score(basis: Basis, counts: Counts, state: State, exact: bool = Tru
 
     def work(block: Block, at: slice) -> list[Array]:
         eta, part = state.eta[at], counts[at]
-        leverage = np.abs(block.quadratic(covariance)) * Binomial(eta, part.n, part.events).variance
-        padded = Binomial(eta, part.n + leverage, part.events + leverage / 2)
-        return [
-            block.totals(padded.residual),
-            block.gram(padded.variance) if exact else np.empty(0),
-        ]
+        leverage = np.abs(block.quadratic(covariance)) * part.n * unit_variance(eta)
+        part = padded(part, leverage)
+        terms = Binomial(eta, part.n, part.events)
+        return [block.totals(terms.residual), block.gram(terms.variance) if exact else np.empty(0)]
 
     return basis.sum(work)
