@@ -22,6 +22,8 @@ from dfdx.stats.spline import spline_columns, spline_knots
 POOLED_FROM = 4096
 _CELL_WIDTH = 0.01
 _STEEPEST = 0.1  # the most that the fitted log-odds may change across a cell
+# A line whose log-odds rise by more between the inner knots is a step, with no bend to be found.
+_STEP = 100
 _FEWEST = 10, 3, 3  # of each outcome, for a spline: in all, and to either side of its middle
 # The columns of the shift, the line and the spline, and the last move of each. The spline's
 # information is not used, and a step leaves an error of the square of its length.
@@ -124,7 +126,10 @@ def _fit(odds: LogOdds, scores: Scores, knots: Array, wanted: Array) -> tuple[Ar
         start = np.zeros((len(members), 4))
         start[:, 0] = first_shift(own)
         for model, (width, tolerance) in enumerate(_MODELS):
-            if not (is_wanted := wanted[model, members]).all():
+            is_wanted = wanted[model, members]
+            if width == 4:
+                is_wanted &= abs(start[:, 1] + 1) * np.diff(knots[1:3, members], axis=0)[0] < _STEP
+            if not is_wanted.all():
                 members, own = members[is_wanted], own[is_wanted]
                 columns, start = columns[is_wanted], start[is_wanted]
             if not len(members):

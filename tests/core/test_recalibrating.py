@@ -33,3 +33,12 @@ def test_a_fitted_line_leaves_an_intercept_of_0_and_a_slope_of_1(seed, shift, sc
     data["p"] = np.round(expit(shift + scale * logit(data.p)), digits)
     row = data.logdx.fit("y ~ logit(p)").predict(data).logdx.metrics("y", "dx_fitted").iloc[0]
     close(row[["calibration_intercept", "joint_intercept", "calibration_slope"]], [0, 0, 1], 1e-7)
+
+
+def test_scores_that_all_but_separate_get_a_line_for_their_curve():
+    rng = np.random.default_rng(1)
+    p = rng.random(30_000)
+    y = p + 1e-3 * rng.normal(size=len(p)) > 0.5
+    row = make("pandas", {"y": y, "p": p}).logdx.metrics("y", "p").iloc[0]
+    line = expit(np.clip(row.joint_intercept + row.calibration_slope * logit(p), -700, 700))
+    close([(y - line).sum(), (y - line) @ logit(p), row.ici], [0, 0, abs(line - p).mean()], 1e-6)
