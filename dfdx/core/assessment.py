@@ -1,6 +1,6 @@
 """One model on all the groups: what a verb computes its table from."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from dfdx.core.fitted import Fitted, fit_formula
 from dfdx.core.streamed import fit_streamed, streamed_meat
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.scores import fitted_scores, given_scores
+from dfdx.counts.summary import Summary
 from dfdx.counts.tally import Tally
 from dfdx.errors import warn
 from dfdx.formula.parse import Formula
@@ -39,6 +40,33 @@ class Assessment:
     counted: Counted
     formula: Formula | None = None
     model: Label = None
+    own_summary: Summary | None = None  # of some of the groups, or with finer cells
+
+    @property
+    def summary(self) -> Summary | None:
+        """It stands for the scores of a frame that is not in memory."""
+        first = self.counted.outlines.get(self.model)
+        return self.own_summary or (first and first.refined)
+
+    def lots(self) -> Iterator["Assessment"]:
+        """Of a few groups each, if a summary of them all would be too large to hold."""
+        first = self.counted.outlines.get(self.model)
+        if first is None or len(lots := first.lots()) == 1:
+            yield self
+            return
+        for members in tracked(lots, "lots of groups"):
+            yield replace(self, own_summary=first.only(members).refined)
+
+    def beside(self, model: Label) -> "Assessment":
+        """Of another column of scores, in the same groups."""
+        some = self.own_summary and self.counted.outlines[model].only(self.members).refined
+        return replace(self, model=model, own_summary=some)
+
+    def resolved(self, find: Callable[[Scores], Array]) -> "Assessment":
+        """With a single score in each of the items that `find` picks."""
+        if self.summary is None or self.scores.spans is None:
+            return self
+        return replace(self, own_summary=self.summary.resolved(find))
 
     @memo
     def fitted(self) -> Fitted:
@@ -64,22 +92,28 @@ class Assessment:
     @property
     def grouped(self) -> Grouped:
         """The counts of the groups that have a result."""
+        if self.summary:
+            return self.summary.grouped
         return self.fitted.patterns if self.formula else self.counted.grouped
 
     @property
     def members(self) -> Array:
         """Their numbers among all the groups."""
+        if self.summary:
+            return self.summary.members
         return self.fitted.members if self.formula else np.arange(len(self.grouped.groups))
 
     @property
     def keys(self) -> Batch:
-        return self.grouped.keys
+        return self.grouped.keys if self.formula or self.own_summary else self.counted.keys
 
     @property
     def p(self) -> Array:
         """The probability of each row of `grouped`."""
         if self.formula:
             return expit(self.fits.eta)
+        if self.summary:
+            return self.scores.p
         read = ranks if self.counted.request.ranks_only else as_numbers
         return read(self.grouped.columns([self.model])[self.model]).values
 
@@ -87,7 +121,7 @@ class Assessment:
         """All groups, with the rows that lack each column; the places there of those that have a
         result; and why each of the others has none.
         """
-        every, place = self.counted.with_incomplete(self.counted.grouped.keys)
+        every, place = self.counted.with_incomplete(self.counted.keys)
         lost = np.setdiff1d(np.arange(len(every)), place).tolist()
         reasons = dict.fromkeys(lost, "It has no complete row.")
         if not self.formula:
@@ -97,6 +131,8 @@ class Assessment:
 
     @memo
     def scores(self) -> Scores:
+        if self.summary:
+            return self.summary.scores
         placed = not self.counted.request.is_binomial
         if not self.formula:
             return given_scores(self.grouped, self.p, placed, self.counted.request.ranks_only)
@@ -130,7 +166,8 @@ class Assessment:
     def _clusters(self, item: Array | None, scale: Array) -> Clusters | None:
         if (clustering := self.counted.clustering) is None:
             return None
-        item = None if item is None else self.grouped.on_tally(item, -1)
+        # The items of a summary are the rows of its tally, which gives -1 for other groups' rows.
+        item = None if item is None or self.summary else self.grouped.on_tally(item, -1)
         return clustering.of_items(self.grouped.tally, item, self.members, scale)
 
     @memo

@@ -11,6 +11,7 @@ from dfdx.core.request import Request
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.lots import Lot
 from dfdx.counts.sample import Sample, tally_or_sample
+from dfdx.counts.summary import Scorer, Summary, outline
 from dfdx.counts.tally import (
     Tally,
     merge_tallies,
@@ -89,6 +90,23 @@ class Counted:
         return grouped
 
     @memo
+    def outlines(self) -> dict[Label, Summary]:
+        """Of each column of scores, unless the frame is in memory."""
+        request = self.request
+        if not request.models or self.reader.source.whole is not None:
+            return {}
+        scorers = [scorer(model) for model in request.models]
+        if found := outline(self.reader, request.by, scorers, request.ranks_only):
+            self.review_groups(found[0].group_keys.keys)
+        return dict(zip(request.models, found, strict=False))
+
+    @property
+    def keys(self) -> Batch:
+        """The `by` columns, with a row for each group."""
+        first = next(iter(self.outlines.values()), None)
+        return first.group_keys.keys if first else self.grouped.keys
+
+    @memo
     def clustering(self) -> Clustering | None:
         by, cluster = self.request.by, self.request.cluster
         if not cluster:
@@ -157,6 +175,10 @@ class Counted:
 
         every = merge_tallies([known, self.reader.fold(count, merge_tallies)])
         return every, every.match(known.keys)
+
+
+def scorer(model: Label) -> Scorer:
+    return lambda rows: rows.columns[model].values
 
 
 def _with(roles: Roles, columns: Mapping[Label, Decoder | None]) -> Roles:

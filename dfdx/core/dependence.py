@@ -52,7 +52,7 @@ def inflation_of_scores(assessment: Assessment, starts: Array) -> Inflation | No
 
     def locate(rows: Rows) -> tuple[Array, Array]:
         at = tally.locate(rows)
-        return bin_[at], p[at]
+        return np.where(at < 0, -1, bin_[at]), p[at]
 
     return inflation_of_bins(clustering, locate, sums, Groups.of_sizes(sizes))
 

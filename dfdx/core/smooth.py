@@ -80,7 +80,7 @@ def smooth_curve(
     fitted = recalibrate(scores)
     starts = _slice_starts(scores, fitted.scores)
     slices, (size, events, expected) = scores.groups.among(starts), scores.totals(starts)
-    lower, upper = scores.p[starts], scores.p[np.append(starts[1:], 0) - 1]
+    lower, upper = scores.low[starts], scores.high[np.append(starts[1:], 0) - 1]
     rate = (expected / size).clip(lower, upper)
     eta, group = logit(rate), slices.index
     covariance, df = _covariance(scores, fitted, variance)
@@ -108,7 +108,9 @@ def _slice_starts(scores: Scores, inner: Scores) -> Array:
     """Slices are narrow on the scales of both probability and log-odds. 0 and 1 are apart."""
     ends = CERTAIN + np.zeros(len(scores.groups))
     if len(inner.p):
-        ends = inner.p.take([inner.groups.starts, inner.groups.lasts], mode="clip")
+        ends = np.array(
+            [inner.low.take(inner.groups.starts, mode="clip"), inner.high[inner.groups.lasts]]
+        )
 
     def work(window: Window) -> Array:
         p, (low, high) = scores.p[window.at], window.of_groups(ends)

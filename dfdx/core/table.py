@@ -43,6 +43,20 @@ class Result(NamedTuple):
     keys: Batch | None = None  # the groups' `by` values, if they are not the assessment's
 
 
+def in_lots(compute: Callable[[Assessment], Result]) -> Callable[[Assessment], Result]:
+    """For a table that comes from the scores, and in which each group stands alone."""
+
+    def joined(assessment: Assessment) -> Result:
+        parts = list(map(compute, assessment.lots()))
+        if len(parts) == 1:
+            return parts[0]
+        table = {name: np.concatenate([part.table[name] for part in parts]) for name in parts[0][0]}
+        sizes = [part.groups.sizes for part in parts if part.groups is not None]
+        return Result(table, Groups.of_sizes(np.concatenate(sizes)) if sizes else None)
+
+    return joined
+
+
 @dataclass(frozen=True)
 class Plan:
     """A table for each model, with `columns` after those of `by` and `model`."""

@@ -4,6 +4,7 @@ The AUC takes the subjects of a cell as tied, so it is the statistic that asks m
 """
 
 import numpy as np
+import scipy
 
 from dfdx.counts.cells import Cells
 from dfdx.kernels.arrays import Array
@@ -12,8 +13,8 @@ from dfdx.kernels.groups import Groups
 AUC_ERROR = 5e-8  # that is estimated for a group; half of what is promised
 SPARE_CELLS = 1 << 19  # shared by the cells that are singled out in one pass
 _HEAVIEST = 1e-3  # share of a group's subjects in one cell
-_FEWEST_PARTS, _MOST_PARTS = 1 << 14, 1 << 18  # of a group
-_FEWEST_MIXED = 2_000
+_PARTS = 1 << 14, 1 << 18  # the fewest and the most, of a group
+_FEWEST_TURNS, _NEAR = 1_000, 32  # cells
 
 
 def even_parts(chosen: Array) -> Array:
@@ -31,16 +32,24 @@ def parts_needed(cells: Cells, groups: Groups, is_first: bool) -> Array:
     errors = pairs * np.subtract(*cells.positions()[0])
     is_coarse = abs(groups.sum(errors)) + 2 * np.sqrt(groups.dot(errors, errors)) > AUC_ERROR
     is_heavy = (pairs > AUC_ERROR) | (share > _HEAVIEST)
-    reach = np.sqrt(pairs)
-    if is_first:  # where the outcomes hardly overlap, the calibration line hangs on a few cells
-        is_coarse |= groups.sum(reach) ** 2 < _FEWEST_MIXED * groups.sum(pairs)
     is_coarse |= groups.sum(is_heavy) > 0
+    if is_first:
+        is_heavy |= _near_slight_overlap(masses > 0, groups) & is_wide
 
     # In k cells, ties move the AUC by about its standard error over k.
     events = groups.sum(cells.total("events"))
     drawn = np.maximum([events, groups.sum(cells.total("n")) - events], 1)
-    wanted = np.sqrt((1 / drawn).sum(axis=0) / 12) * 8 / AUC_ERROR
-    wanted = wanted.clip(_FEWEST_PARTS if is_first else _MOST_PARTS / 2, _MOST_PARTS) * is_coarse
+    wanted = (np.sqrt((1 / drawn).sum(axis=0) / 12) * 8 / AUC_ERROR).clip(*_PARTS)
+    wanted *= is_coarse * (1 if is_first else 4)
+    reach = np.sqrt(pairs)
     reach /= groups.broadcast(np.maximum(groups.sum(reach), 1e-300))
     parts = np.maximum(reach, share) * groups.broadcast(wanted)
     return np.maximum(np.ceil(parts - 1e-6).astype(np.int64), even_parts(is_heavy))
+
+
+def _near_slight_overlap(has_outcome: Array, groups: Groups) -> Array:
+    """Where the outcomes hardly overlap, the calibration line is steep and hangs on a few cells."""
+    turns = has_outcome.all(axis=0)
+    turns[1:] |= has_outcome[0, 1:] != has_outcome[0, :-1]
+    turns &= groups.broadcast(groups.sum(turns) < _FEWEST_TURNS)
+    return scipy.ndimage.maximum_filter1d(turns, 2 * _NEAR + 1)

@@ -16,7 +16,7 @@ from dfdx.counts.coarseness import even_parts, parts_needed
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.points import sorting
 from dfdx.counts.tally import Tally, merge_tallies, subject_sums, tally_rows
-from dfdx.kernels.arrays import Array, blocks, map_blocks
+from dfdx.kernels.arrays import Array, blocks, map_blocks, run_starts
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
@@ -30,6 +30,7 @@ Scorer: TypeAlias = Callable[[Rows], Array]
 
 EXACT_SCORES = 1_000_000
 FIRST_CELLS = 1 << 17
+LOT_CELLS = 1 << 20
 MOST_SPLITS = 5
 _POOLED_ROWS = 1 << 21  # at a time
 _SIEVE = (1 << 22) - 1
@@ -59,15 +60,15 @@ def _group_of(keys: Tally, rows: Rows) -> Array:
 
 
 def _search(groups: Groups, high: Array, group: Array, key: Array) -> Array:
-    """The first cell of each group that reaches each ordinal. In their order it is far quicker."""
+    """The first cell of each group that reaches each ordinal, or else its last."""
     found = np.empty(len(key), np.intp)
 
     def work(at: slice) -> None:
-        order = sorting(group[at], key[at].astype(float))
+        order = sorting(group[at], key[at].astype(float))  # which makes the search far quicker
         found[at][order] = groups.search(high, group[at][order], key[at][order])
 
     map_blocks(work, len(key))
-    return found
+    return np.minimum(found, groups.lasts[group], out=found)
 
 
 @dataclass(kw_only=True)
@@ -80,12 +81,11 @@ class _CellTally(Tally):
     high: Array
 
     def locate(self, rows: Rows) -> Array:
-        """-1 for a row that has no score."""
-        own, p = self.scoring.cells(rows, _group_of(self.group_keys, rows))
-        found = np.full(len(rows), -1)
-        # Past the last cell only if the rows have changed, which the reader then reports.
-        at = _search(self.groups, self.high, own.group, own.low)
-        found[~np.isnan(p)] = np.minimum(at, len(self.high) - 1)
+        """-1 for a row that has no score, or whose group has no cells."""
+        group, p = _group_of(self.group_keys, rows), self.scoring.score(rows)
+        kept = np.flatnonzero(~np.isnan(p) & (self.groups.sizes > 0)[group])
+        found, key = np.full(len(rows), -1), ordinals(p[kept], self.scoring.signed)
+        found[kept] = _search(self.groups, self.high, group[kept], key)
         return found
 
 
@@ -148,6 +148,7 @@ class Summary:
             summary = summary.split(even_parts(chosen))
         return summary
 
+    @memo
     def refined(self) -> "Summary":
         summary = self
         for attempt in range(MOST_SPLITS if self.spare_bits else 0):
@@ -155,7 +156,19 @@ class Summary:
             if parts.max() < 2:
                 break
             summary = summary.split(parts)
-        return summary
+        return replace(summary)  # a copy, lest it refer to itself and outlive its use
+
+    def lots(self) -> list[Array]:
+        """Runs of the groups, whose refined cells are few enough to hold together."""
+        if not self.spare_bits or len(self.members) == 1:
+            return [self.members]
+        parts = parts_needed(self.cells, self._groups, is_first=True).clip(1, self.cells.total("n"))
+        lot = np.cumsum(self._groups.sum(parts)[self.members]) // LOT_CELLS
+        return np.split(self.members, run_starts(lot)[1:])
+
+    def only(self, members: Array) -> "Summary":
+        """The other groups' rows are passed over."""
+        return replace(self, cells=self.cells[self._groups.only(members)[1]])
 
     def split(self, parts: Array) -> "Summary":
         """One pass, which cuts each cell into at most about so many parts."""
@@ -167,14 +180,17 @@ class Summary:
         sieve[low >> spare & _SIEVE] = True
 
         def pooled(cells: Cells) -> Cells:
-            at = np.minimum(_search(groups, high, cells.group, cells.low), len(high) - 1)
-            inside = (at < groups.bounds[cells.group + 1]) & (at >= groups.bounds[cells.group])
-            inside &= (low[at] <= cells.low) & (cells.low <= high[at])
+            at = _search(groups, high, cells.group, cells.low)
+            inside = (low[at] <= cells.low) & (cells.low <= high[at])
             cells, own = cells[np.flatnonzero(inside)], bits[at[inside]]
             return cells.pooled(cells.low >> own << own)
 
         def kernel(rows: Rows) -> Cells:
-            cells = scoring.cells(rows, _group_of(keys, rows))[0]
+            group = _group_of(keys, rows)
+            if not groups.sizes.all():
+                kept = np.flatnonzero(groups.sizes[group])
+                rows, group = rows.where(kept), group[kept]
+            cells = scoring.cells(rows, group)[0]
             return pooled(cells[np.flatnonzero(sieve.take(cells.low >> spare & _SIEVE))])
 
         finer = self.reader.fold(kernel, lambda found: pooled(Cells.joined(found)))
@@ -219,11 +235,20 @@ def summarise(
     reader: Reader, by: Sequence[Label], scorers: Sequence[Scorer], signed: bool = False
 ) -> list[Summary]:
     """One for each scorer. If `signed`, the scores may be any numbers."""
+    return [summary.refined for summary in outline(reader, by, scorers, signed)]
+
+
+def outline(
+    reader: Reader, by: Sequence[Label], scorers: Sequence[Scorer], signed: bool
+) -> list[Summary]:
+    """The first pass alone. It gives nothing if the frame turns out to be in memory."""
     has_trials = reader.roles.trials is not None
     poolings = [_Pooling(_Scoring(score, signed, has_trials)) for score in scorers]
 
     def kernel(rows: Rows) -> tuple[Tally, list[_Part]]:
-        keys = tally_rows(replace(rows, whole=True), by, {})
+        if rows.whole:
+            return Tally(rows.batch, {}), []
+        keys = tally_rows(replace(rows, whole=True), by, {})  # so that it remembers their places
         group = _group_of(keys, rows)
         return Tally(keys.keys, {}), [pooling.count(rows, group) for pooling in poolings]
 
@@ -239,6 +264,6 @@ def summarise(
 
     keys, parts = reader.fold(kernel, merge)
     return [
-        Summary(reader, by, pooling.scoring, keys, *part).refined()
-        for pooling, part in zip(poolings, parts, strict=True)
+        Summary(reader, by, pooling.scoring, keys, *part)
+        for pooling, part in zip(poolings, parts, strict=False)
     ]

@@ -187,7 +187,7 @@ def roc_curve(scores: Scores) -> tuple[dict[Hashable, Array], Groups]:
         calls -= points.broadcast(calls[points.lasts])  # zero, but for the rounding of weights
     table: dict[Hashable, Array] = {
         "threshold": np.insert(
-            scores.p, ends, np.where(scores.p[ends - 1] < np.inf, np.inf, np.nan)
+            scores.low, ends, np.where(scores.p[ends - 1] < np.inf, np.inf, np.nan)
         ),
         "fpr": alarms / points.broadcast(alarms[points.starts]),
         "tpr": hits / points.broadcast(hits[points.starts]),

@@ -123,3 +123,14 @@ def cumulative(groups: Groups, residual: Array, variance: Array) -> Test:
     tail = 4 * scipy.special.ndtr(-np.outer(statistic, 2 * k + 1)) @ (-1.0) ** k
     p_value = np.where(statistic > 0.2, np.minimum(tail, 1), 1.0)
     return Test.of(statistic, p_value).void(total == 0, "Every probability is 0 or 1.")
+
+
+def near_largest_cumulative(scores: Scores) -> Array:
+    """The items within which the cumulative residual may pass its largest value between them."""
+    groups, p = scores.groups, scores.p
+    residual = scores.events * (1 - p) - scores.others * p
+    running = groups.cumsum(residual)
+    # A Brownian bridge strays by three of its walk's standard deviations once in 60 million.
+    stray = 3 * np.sqrt(scores.events * (1 - p) ** 2 + scores.others * p**2)
+    reach = np.maximum(abs(running), abs(running - residual)) + stray
+    return np.flatnonzero(reach >= groups.broadcast(groups.max(abs(running))))

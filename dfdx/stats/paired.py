@@ -1,6 +1,6 @@
 """Estimates with each subject's part in their error, from which any difference gets a variance."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +36,19 @@ def _ratio(scores: Scores, above: Array, below: Array | float) -> Estimate:
     return Estimate(value, (above - groups.broadcast(value) * below) / groups.broadcast(size))
 
 
+# Of an event at each probability, and of a non-event.
+LOSSES: dict[str, Callable[[Array], Array]] = {
+    "brier": lambda p: np.array([1 - p, p]) ** 2,
+    "log_loss": lambda p: -np.array([np.log(p), np.log1p(-p)]),
+}
+
+
 def brier(scores: Scores) -> Estimate:
-    return _ratio(scores, np.array([1 - scores.p, scores.p]) ** 2, 1)
+    return _ratio(scores, scores.mean_loss(LOSSES["brier"]), 1)
 
 
 def log_loss(scores: Scores) -> Estimate:
-    return _ratio(scores, -np.array([np.log(scores.p), np.log1p(-scores.p)]), 1)
+    return _ratio(scores, scores.mean_loss(LOSSES["log_loss"]), 1)
 
 
 def oe_ratio(scores: Scores) -> Estimate:
@@ -63,13 +70,18 @@ def auc_between_clusters(variance: Variance, influence: Array) -> tuple[Array, A
     The plain sandwich is too small here, since a few clusters often hold most of the events.
     """
     assert variance.clusters is not None
-    clusters = variance.clusters.groups
 
     def work(records: Records) -> Array:
         counts = np.array([records.events, records.n - records.events])
         return np.array([*map(records.by_cluster, [*counts, *counts * influence[:, records.item]])])
 
-    counts, totals = variance.clusters.totals(work).reshape(2, 2, -1)
+    return auc_jackknife(variance, *variance.clusters.totals(work).reshape(2, 2, -1))
+
+
+def auc_jackknife(variance: Variance, counts: Array, totals: Array) -> tuple[Array, Array]:
+    """The same, from each cluster's events and non-events, and the total influence of each."""
+    assert variance.clusters is not None
+    clusters = variance.clusters.groups
     share = counts / clusters.broadcast(clusters.sum(counts))
     shift = (totals / np.where(share < 1 - 1e-9, 1 - share, np.nan)).sum(axis=0)
     worth = 1 / clusters.dot(share, share).max(axis=0)  # clusters of equal size

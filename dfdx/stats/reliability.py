@@ -29,7 +29,7 @@ def reliability_curve(
 ) -> tuple[dict[Hashable, Array], Groups]:
     starts = isotonic_steps(scores)[0]
     steps, (size, events, expected) = scores.groups.among(starts), scores.totals(starts)
-    lower, upper = scores.p[starts], scores.p[np.append(starts[1:], 0) - 1]
+    lower, upper = scores.low[starts], scores.high[np.append(starts[1:], 0) - 1]
     rate = (expected / size).clip(lower, upper)
     low, high = _consistency_band(scores, steps.index, rate, level)
     if inflation is not None:  # of the step windows. On this scale a rate's spread is even.

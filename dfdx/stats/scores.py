@@ -1,5 +1,6 @@
 """Events and non-events at each distinct probability: what most statistics start from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -59,6 +60,12 @@ class Scores:
     def high(self) -> Array:
         return self.p if self.spans is None else self.spans.high
 
+    def mean_loss(self, loss: Callable[[Array], Array]) -> Array:
+        """Of each item's events, and of its non-events. `loss` gives a row for each outcome."""
+        if self.spans is None:
+            return loss(self.p)
+        return np.einsum("oioj->oj", loss(self.low + self.spans.nodes)) / 2
+
     def only(self, members: Array) -> "Scores":
         groups, items = self.groups.only(members)
         return self.at(items, groups, self.subjects[members])
@@ -96,10 +103,19 @@ class Scores:
 
         return Groups(np.append(starts, len(self.p))).totals(work)
 
+    def straddling(self, group: Array, cuts: Array) -> Array:
+        """The items that have scores both below a cut of their group and not below it."""
+        at = np.minimum(self.groups.search(self.high, group, cuts), self.groups.lasts[group])
+        return at[(self.low[at] < cuts) & (cuts <= self.high[at])]
+
+    def quantile_cuts(self, bins: int | Array) -> Array:
+        """The last item below each cut."""
+        mass = None if self.is_single else self.events + self.others
+        return Quantiles(bins).positions(mass, self.groups.starts, self.subjects)
+
     def quantile_starts(self, bins: int | Array) -> Array:
         """Where each quantile bin begins."""
-        mass, starts = None if self.is_single else self.events + self.others, self.groups.starts
-        after_cuts = Quantiles(bins).positions(mass, starts, self.subjects) + 1
+        starts, after_cuts = self.groups.starts, self.quantile_cuts(bins) + 1
         found = np.sort(np.concatenate([starts, after_cuts[after_cuts < len(self.p)]]))
         return found[np.diff(found, prepend=-1) > 0]
 

@@ -45,7 +45,8 @@ def probability_grid(scores: Scores) -> tuple[Array, Groups]:
     groups = scores.groups
     n, _, expected = scores.totals(groups.starts)
     # Rounded, so that the last bit of a fitted value never decides the grid.
-    low, high, mean = np.round([scores.p[groups.starts], scores.p[groups.lasts], expected / n], 11)
+    ends = scores.low[groups.starts], scores.high[groups.lasts]
+    low, high, mean = np.round([*ends, expected / n], 11)
     low, high = np.where(high > low, [low, high], [[0], [1]])
 
     digits, exponents = (a.ravel() for a in np.meshgrid(_STEPS, _EXPONENTS - 1))
@@ -70,19 +71,26 @@ def probability_grid(scores: Scores) -> tuple[Array, Groups]:
     return _joined(parts, len(groups))
 
 
+def along_curve(scores: Scores) -> Array:
+    """For each group that has many, 101 scores that lie evenly along its ROC curve."""
+    groups = scores.groups
+    counts = np.array([scores.events, scores.others], float)
+    shares = counts / groups.broadcast(np.maximum(groups.sum(counts), 1e-300))
+    along = groups.cumsum(shares[0] + shares[1])
+    many = np.flatnonzero(groups.sizes > _MOST)
+    wanted = along[groups.lasts[many], None] * (np.arange(101) / 100 - 1e-9)
+    return groups.search(along, many.repeat(101), wanted.ravel())
+
+
 def rank_grid(scores: Scores) -> tuple[Array, Groups]:
     """Every score if they are few, and otherwise round numbers evenly along the ROC curve."""
     groups = scores.groups
     is_few = groups.sizes <= _MOST
     group, item = _ranges(groups.starts, np.where(is_few, groups.sizes, 0))
-    parts = [(group, scores.p[item])]
+    parts = [(group, scores.low[item])]
 
-    counts = np.array([scores.events, scores.others], float)
-    shares = counts / groups.broadcast(np.maximum(groups.sum(counts), 1e-300))
-    along = groups.cumsum(shares[0] + shares[1])
     group, k = _ranges(np.zeros(len(groups)), np.where(is_few, 0, 101))
-    wanted = along[groups.lasts][group] * (k / 100 - 1e-9)
-    found = scores.p[groups.search(along, group, wanted)].reshape(-1, 101)
+    found = scores.p[along_curve(scores)].reshape(-1, 101)
     # Each is rounded down at the first digit in which it differs from the one before.
     gap, cuts = np.diff(found).ravel(), found[:, 1:].ravel()
     exponent = np.floor(np.log10(gap) + 1e-9)

@@ -109,8 +109,9 @@ class Variance:
         """The covariance of Σwu with no model, where u is one loading or the other and Σwu = 0."""
         if self.clusters is None:
             ww1, ww0 = (self.events, self.others) if self.squares is None else self.squares
-            raw = self.groups.gram(of_event, ww1) + self.groups.gram(of_other, ww0)
-            return raw * (self.subjects / (self.subjects - 1))[:, None, None]
+            return self.of_squares(
+                self.groups.gram(of_event, ww1) + self.groups.gram(of_other, ww0)
+            )
 
         def work(records: Records) -> Array:
             at, events, others = records.item, records.events, records.n - records.events
@@ -118,6 +119,10 @@ class Variance:
             return np.array([records.by_cluster(a[at] * events + b[at] * others) for a, b in pairs])
 
         return self.between_clusters(self.clusters.totals(work))
+
+    def of_squares(self, raw: Array) -> Array:
+        """The same for independent subjects, from each group's Σw²uu'."""
+        return raw * (self.subjects / (self.subjects - 1))[:, None, None]
 
     def between_clusters(self, totals: Array) -> Array:
         """The covariance of a sum, from each cluster's part of it."""

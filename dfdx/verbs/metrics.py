@@ -14,7 +14,7 @@ from dfdx.core.options import Options, require_count, require_level
 from dfdx.core.recalibration import recalibrate
 from dfdx.core.request import Request
 from dfdx.core.smooth import calibration_gaps
-from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.table import Plan, Result, Shape, in_lots, typed
 from dfdx.core.verb import verb
 from dfdx.errors import counted, warn
 from dfdx.frames.source import Table
@@ -81,6 +81,7 @@ def metrics(
     bins = require_count("bins", bins, limits.BINS)
     require_level(level)
 
+    @in_lots
     def compute(assessment: Assessment) -> Result:
         scores, variance = assessment.scores, assessment.score_variance
         if ranks_only and not assessment.formula:

@@ -12,7 +12,7 @@ from dfdx.core.dependence import inflation_of_scores
 from dfdx.core.options import Options, require_level
 from dfdx.core.request import Request
 from dfdx.core.smooth import smooth_curve
-from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.table import Plan, Result, Shape, in_lots, typed
 from dfdx.core.verb import verb
 from dfdx.stats.reliability import reliability_curve, step_windows
 
@@ -47,6 +47,7 @@ def reliability(
     """
     require_level(level)
 
+    @in_lots
     def compute(assessment: Assessment) -> Result:
         scores = assessment.scores
         if smooth:

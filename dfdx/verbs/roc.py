@@ -7,7 +7,7 @@ from typing import Unpack
 from dfdx.charts import curves
 from dfdx.core.options import Options
 from dfdx.core.request import Request
-from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.table import Plan, Result, Shape, in_lots, typed
 from dfdx.core.verb import verb
 from dfdx.stats.discrimination import roc_curve
 
@@ -33,4 +33,4 @@ def roc(request: Request, *, ranks_only: bool = False, **_: Unpack[Options]) -> 
               threshold   fpr   tpr  precision
         1889        0.3  0.08  0.26       0.44
     """
-    return Plan(SHAPE.columns, lambda assessment: Result(*roc_curve(assessment.scores)))
+    return Plan(SHAPE.columns, in_lots(lambda each: Result(*roc_curve(each.scores))))

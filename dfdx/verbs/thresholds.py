@@ -14,14 +14,14 @@ from dfdx.charts import decisions as charts
 from dfdx.core.assessment import Assessment
 from dfdx.core.options import Options, require_count, require_level
 from dfdx.core.request import Request
-from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.table import Plan, Result, Shape, in_lots, typed
 from dfdx.core.verb import verb
 from dfdx.errors import DfdxError, listing
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 from dfdx.stats import decisions
 from dfdx.stats.decisions import CELLS, RATES, ClusterSlices, Slices
-from dfdx.stats.threshold_grid import probability_grid, rank_grid
+from dfdx.stats.threshold_grid import along_curve, probability_grid, rank_grid
 from dfdx.stats.variance import Records
 
 _RATES = " ".join(f"{name} {name}_low {name}_high" for name in RATES)
@@ -69,14 +69,20 @@ def thresholds(
     given = None if at is None else _listed(at, ranks_only)
     prices = None if costs is None else _prices(costs)
 
+    @in_lots
     def compute(assessment: Assessment) -> Result:
+        if given is None and ranks_only:
+            assessment = assessment.resolved(along_curve)
         scores = assessment.scores
         if given is None:
             threshold, groups = rank_grid(scores) if ranks_only else probability_grid(scores)
         else:
             groups = Groups.of_sizes(np.full(len(scores.groups), len(given)))
             threshold = np.tile(given, len(groups))
-        slices = Slices.of(scores, _comparable(assessment, threshold), groups)
+        cuts = _comparable(assessment, threshold)
+        assessment = assessment.resolved(lambda each: each.straddling(groups.index, cuts))
+        scores = assessment.scores
+        slices = Slices.of(scores, cuts, groups)
         counts, squares = slices.cells(scores)
         inflation, lumps = np.ones_like(counts), np.ones_like(counts[:2])
         if request.cluster:
@@ -121,7 +127,8 @@ def _prices(costs: Any) -> Array:
 def _comparable(assessment: Assessment, threshold: Array) -> Array:
     if assessment.formula:
         return threshold * (1 - _FIT_ROUNDING)
-    dtype = assessment.p.dtype  # a Float32 0.7 is below the threshold 0.7 unless that is one too
+    # A Float32 0.7 is below the threshold 0.7 unless that is one too.
+    dtype = (assessment.summary or assessment.p).dtype
     return threshold.astype(dtype).astype(float) if dtype.kind == "f" else threshold
 
 
@@ -139,6 +146,7 @@ def _inflation(assessment: Assessment, slices: Slices, level: float) -> Array:
         both = records.events + 1j * (records.n - records.events)  # one matrix holds both sums
         return scipy.sparse.coo_array((both, (records.cluster, records.item)), shape).tocsr()
 
+    of_key = np.append(of_key, -1)  # for a row that the tally passes over
     total = clustering.add_up(lambda rows: (of_key[tally.locate(rows)], None), count)
     total.sort_indices()
     counts = np.array([total.data.real, total.data.imag])

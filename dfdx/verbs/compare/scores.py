@@ -5,12 +5,13 @@ import numpy as np
 from dfdx.charts import comparison
 from dfdx.core.assessment import Assessment
 from dfdx.core.request import Request
-from dfdx.core.table import Plan, Result, Shape, typed
+from dfdx.core.table import Plan, Result, Shape, in_lots, typed
 from dfdx.counts.scores import given_scores
 from dfdx.frames.source import Table
 from dfdx.kernels.arrays import Array
 from dfdx.stats import paired
 from dfdx.stats.paired import Estimate
+from dfdx.verbs.compare.pairing import paired_variances
 
 _MEASURES = {"auc": paired.auc, "brier": paired.brier, "log_loss": paired.log_loss}
 _COLUMNS = typed("int", "n") | typed("float", " ".join(_MEASURES))
@@ -22,6 +23,7 @@ SHAPE = Shape({"model": "text", **_COLUMNS}, "model", comparison.SCORES)
 def plan(request: Request, level: float) -> Plan:
     first: dict[str, Estimate] = {}
 
+    @in_lots
     def compute(assessment: Assessment) -> Result:
         grouped, own = assessment.grouped, _estimates(assessment)
         table: Table = {name: np.full(len(grouped.groups), np.nan) for name in _COLUMNS}
@@ -30,9 +32,18 @@ def plan(request: Request, level: float) -> Plan:
         if assessment.model == request.models[0]:
             first.update(own)
             return Result(table)
-        for name, (value, influence) in own.items():
-            variance, df = _variance(assessment, name, influence - first[name].influence)
-            table |= paired.difference(name, value - first[name].value, variance, df, level)
+        if assessment.summary:
+            other = assessment.beside(request.models[0])
+            first.update(_estimates(other))
+            spreads = paired_variances([assessment, other], [own, first])
+        else:
+            spreads = {
+                n: _variance(assessment, n, own[n].influence - first[n].influence) for n in own
+            }
+        for name, (variance, df) in spreads.items():
+            df = df if name == "auc" else np.minimum(df, grouped.subjects - 1)
+            gap = own[name].value - first[name].value
+            table |= paired.difference(name, gap, variance, df, level)
         return Result(table)
 
     return Plan(_COLUMNS, compute)
@@ -42,14 +53,13 @@ def _variance(assessment: Assessment, measure: str, influence: Array) -> tuple[A
     variance = assessment.variance
     if measure == "auc" and variance.clusters is not None:
         return paired.auc_between_clusters(variance, influence)
-    df = variance.df if measure == "auc" else np.minimum(variance.df, variance.subjects - 1)
-    return variance.of_values(influence[:1], influence[1:])[:, 0, 0], df
+    return variance.of_values(influence[:1], influence[1:])[:, 0, 0], variance.df
 
 
 def _estimates(assessment: Assessment) -> dict[str, Estimate]:
-    """Their items are the counted rows, which all models share, with weights of mean 1."""
+    """Their items are the rows of `grouped`, with weights of mean 1."""
     grouped, request = assessment.grouped, assessment.counted.request
-    if request.is_binomial:
+    if request.is_binomial and not assessment.summary:
         scores = given_scores(grouped, assessment.p, placed=True, signed=request.ranks_only)
     else:
         scores = assessment.scores

@@ -146,7 +146,7 @@ class _Drift:
         roles = replace(scored.roles, required={self.over: None, **scored.roles.required})
         request = replace(scored, roles=roles, by=[*scored.by, self.over], missing="drop")
         known = Counted(request, Needs(quiet=True), self.counted.reader.source)
-        if len(known.tally) and (audit := known.reader.audit):
+        if known.keys.height and (audit := known.reader.audit):
             for name in scored.models:
                 if lacking := audit.missing.get(name):
                     warn(f"{name!r} is missing in {lacking:,} rows, which count only for psi.")

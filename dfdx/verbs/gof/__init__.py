@@ -12,10 +12,13 @@ from dfdx.core.assessment import Assessment
 from dfdx.core.counted import Needs
 from dfdx.core.options import Options, require_count
 from dfdx.core.request import Request
-from dfdx.core.table import Plan, Result, Shape
+from dfdx.core.table import Plan, Result, Shape, in_lots
 from dfdx.core.verb import verb
 from dfdx.frames.source import Schema, Table
+from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
+from dfdx.stats.fit_tests import near_largest_cumulative
+from dfdx.stats.scores import Scores
 from dfdx.stats.verdicts import FEW_EVENTS, Test
 from dfdx.verbs.gof import binomial, sandwich
 
@@ -64,7 +67,13 @@ def gof(request: Request, *, bins: int = 10, in_sample: bool = False, **_: Unpac
     """
     bins = require_count("bins", bins, limits.BINS if request.is_binomial else sandwich.MOST_BINS)
 
+    def deciding(scores: Scores) -> Array:
+        """The items within which the order of the subjects matters to a test."""
+        return np.append(scores.quantile_cuts(bins), near_largest_cumulative(scores))
+
+    @in_lots
     def compute(assessment: Assessment) -> Result:
+        assessment = assessment.resolved(deciding)
         tests = _tests(assessment, bins, in_sample)
         groups = Groups.of_sizes(np.full(len(assessment.scores.groups), len(tests)))
         parts = (np.column_stack(part).ravel() for part in zip(*tests.values(), strict=True))

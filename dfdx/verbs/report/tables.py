@@ -53,7 +53,7 @@ class Tables:
         self.frames: dict[str, Any] = {}
         self.tidy: dict[str, Tidy] = {}
         self.unavailable: dict[str, str] = {}
-        if (groups := len(assessments[0].counted.grouped.groups)) > limits.FACETS:
+        if (groups := assessments[0].counted.keys.height) > limits.FACETS:
             raise DfdxError(
                 f"by= makes {groups:,} groups, past the limit of {limits.FACETS}. "
                 "Filter the frame, or use metrics and binned, which have no such limit."
