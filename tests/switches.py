@@ -8,6 +8,7 @@ from dfdx import limits
 from dfdx.counts import summary
 from dfdx.frames import lazy_frame
 from dfdx.kernels import arrays
+from dfdx.verbs.scan import thinning
 
 
 @contextmanager
@@ -44,3 +45,8 @@ def streamed_fits(values=400, batch=97):
         patch.object(limits, "PATTERN_VALUES", values),
     ):
         yield
+
+
+def thinned(rows):
+    """Let `scan` hold only so many distinct rows of a stream."""
+    return patch.multiple(thinning, MOST_ROWS=rows, FEWEST_ROWS=rows // 10)

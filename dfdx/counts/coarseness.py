@@ -49,7 +49,7 @@ def parts_needed(cells: Cells, groups: Groups, is_first: bool) -> Array:
 
 def _near_slight_overlap(has_outcome: Array, groups: Groups) -> Array:
     """Where the outcomes hardly overlap, the calibration line is steep and hangs on a few cells."""
-    turns = has_outcome.all(axis=0)
+    turns = has_outcome[0] & has_outcome[1]
     turns[1:] |= has_outcome[0, 1:] != has_outcome[0, :-1]
     turns &= groups.broadcast(groups.sum(turns) < _FEWEST_TURNS)
     return scipy.ndimage.maximum_filter1d(turns, 2 * _NEAR + 1)

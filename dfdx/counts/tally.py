@@ -133,7 +133,7 @@ def _within(size_limit: int | None, tally: Tally) -> Tally:
         if len(tally) > most:
             raise DfdxError(
                 f"The columns {listing(names)} have more than {most:,} distinct rows, the limit "
-                "that workers may send to the driver. Round or band the continuous ones, or "
+                "that workers may send to the driver. Leave out the continuous ones, or "
                 "take a sample."
             )
     return tally

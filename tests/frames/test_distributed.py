@@ -9,7 +9,8 @@ import pytest
 
 import dfdx
 from dfdx import limits
-from tests.helpers import CALLS, close, quietly, read, same_table, simulate, values
+from tests.helpers import CALLS, close, make, quietly, read, same_table, simulate, values
+from tests.switches import summarised, thinned
 
 
 def sample(rows=600):
@@ -72,7 +73,8 @@ def test_errors_keep_their_type_and_the_driver_has_a_limit(cluster, monkeypatch)
         dfdx.binned(cluster.spread(sample()[:0]), "y", "p")
     monkeypatch.setattr(limits, "DRIVER_VALUES", 900)
     with pytest.raises(dfdx.DfdxError, match="more than 300 distinct rows"):
-        dfdx.metrics(frame, "y", "p")
+        dfdx.patterns(frame, "y ~ p")
+    close(dfdx.metrics(frame, "y", "p").auc, sample().logdx.metrics("y", "p").auc)
     with pytest.raises(dfdx.DfdxError, match="Filter it first"):
         dfdx.plot(dfdx.augment(frame, "y ~ k"))
 
@@ -163,3 +165,18 @@ def test_a_task_that_fails_once_and_is_retried_changes_nothing(cluster, tmp_path
         same_table(call(frame, by="h"), call(data, by="h"))
         (mark,) = tmp_path.iterdir()
         mark.unlink()
+
+
+@pytest.mark.slow
+def test_summaries_of_many_scores_equal_those_of_a_lazy_frame(cluster):
+    data, options = simulate(6000), {"by": "h", "sampling_weights": "k"}
+    calls = [
+        partial(dfdx.metrics, y="y", p="p", cluster=["g", "k"], **options),
+        partial(dfdx.thresholds, y="y", p="p", **options),
+        partial(dfdx.drift, y="y", p="p", over="g", baseline=["a", "b"], **options),
+        partial(dfdx.scan, y="y", p="p", pairs=True, **options),
+        lambda frame: dfdx.compare(frame, "y", ["p", "x"], ranks_only=True, **options),
+    ]
+    with summarised(), thinned(2000), quietly():
+        for call in calls:
+            same_table(call(cluster.spread(data)), read(call(make("lazy", data))), 1e-7)

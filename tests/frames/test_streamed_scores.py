@@ -12,7 +12,7 @@ import dfdx
 from dfdx.counts import coarseness, summary
 from dfdx.frames.lazy_frame import LazySource
 from tests.helpers import close, expit, make, quietly, read, same_table, simulate
-from tests.switches import summarised
+from tests.switches import summarised, thinned
 
 # From standard normal and uniform draws, to scores and the true probabilities.
 SHAPES = {
@@ -34,6 +34,7 @@ VERBS = {
     "roc": lambda f, **o: dfdx.roc(f, "y", "p", **o),
     "compare": lambda f, **o: dfdx.compare(f, "y", ["p", "q"], **o),
     "drift": lambda f, **o: dfdx.drift(f, "y", "p", over="month", **o),
+    "scan": lambda f, **o: dfdx.scan(f, "y", "p", columns=["month", "q"], **o),
     "pooled drift": lambda f, **o: dfdx.drift(f, "y", "p", over="month", baseline=[0, 2], **o),
 }
 RANKED = ["metrics", "thresholds", "roc", "compare", "drift", "pooled drift"]
@@ -107,9 +108,11 @@ def test_row_order_and_batches_change_nothing():
     data = scored(20_000, "mostly narrow")
     found = []
     for order, batch in (("p", 3_000), ("w", 7_001)):
-        with summarised(batch, cells=1024), patch.object(coarseness, "AUC_ERROR", 1e-4):
-            with patch.object(coarseness, "SPARE_CELLS", 1024):
-                found.append(read(dfdx.roc(data.sort(order).lazy(), "y", "p", by="g")))
+        with (
+            summarised(batch, cells=1024),
+            patch.multiple(coarseness, AUC_ERROR=1e-4, SPARE_CELLS=1024),
+        ):
+            found.append(read(dfdx.roc(data.sort(order).lazy(), "y", "p", by="g")))
     assert len(found[0]) < len(data)
     same_table(*found, 1e-12)
 
@@ -118,7 +121,8 @@ def test_two_models_that_rank_alike_do_not_differ_in_auc():
     data = scored(20_000).with_columns(q=pl.col("p") ** 1.1)
     with patch("dfdx.verbs.compare.pairing.AUC_ERROR", 1e-4):  # that of such coarse cells
         ours, _ = both("compare", data, COARSE)
-    assert ours.auc_diff_low[1] < -1e-4 and ours.auc_diff_high[1] > 1e-4
+    assert ours.auc_diff[1] != 0
+    assert ours.auc_p_value[1] > 0.9
 
 
 def test_as_many_distinct_scores_as_the_limit_are_exact_in_any_number_of_groups():
@@ -129,9 +133,49 @@ def test_as_many_distinct_scores_as_the_limit_are_exact_in_any_number_of_groups(
         assert (len(curve) == len(data.logdx.roc("y", "p", by="g"))) == is_exact
 
 
+def test_a_report_reads_as_in_memory():
+    data = simulate(900)
+    with summarised():
+        ours = dfdx.report(make("lazy", data), "y", "p", by="h")
+    assert ours.text == dfdx.report(make("polars", data), "y", "p", by="h").text
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Of a lazy plan, after the first look at its size."""
+    runs, frames = [], LazySource.frames
+    monkeypatch.setattr(LazySource, "frames", lambda *a: runs.append(1) or frames(*a))
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("verb", "if_few", "if_many"),
+    [
+        ("metrics", 1, 1),
+        ("roc", 1, 1),
+        ("reliability", 1, 1),
+        ("smooth", 1, 1),
+        ("gof", 1, 2),
+        ("thresholds", 1, 2),
+        ("compare", 2, 2),
+        ("drift", 4, 4),
+        ("pooled drift", 4, 5),
+        ("scan", 2, 3),
+    ],
+)
+def test_the_passes_that_the_manual_states(passes, verb, if_few, if_many):
+    data = scored(3000).lazy()
+    with quietly(), summarised(1000, exact=3000):
+        read(VERBS[verb](data))
+    assert len(passes) == if_few
+    with quietly(), summarised(1000, cells=512, refines=False), thinned(1000):
+        read(VERBS[verb](data))
+    assert len(passes) == if_few + if_many
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", [*SHAPES, "rare", "ranks", "steep"])
-def test_two_million_distinct_scores(shape):
+def test_two_million_distinct_scores(passes, shape):
     data = scored(2_000_000, shape if shape in SHAPES else "spread")
     if shape == "rare":
         data = data.with_columns(y=pl.col("w") < 1 + pl.col("p") / 1000)
@@ -144,6 +188,7 @@ def test_two_million_distinct_scores(shape):
             read(dfdx.metrics(frame, "y", "p", ranks_only=shape == "ranks"))
             for frame in (data.lazy(), data)
         )
+    assert len(passes) <= {"spread": 1, "sorted": 1}.get(shape, 3)
     names = ["auc", "calibration_intercept", "calibration_slope", "joint_intercept"]
     same_table(ours[names], expected[names], 1e-7 / 2)
     names = ["brier", "log_loss", "oe_ratio"]

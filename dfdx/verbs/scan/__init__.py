@@ -22,6 +22,7 @@ from dfdx.kernels.column import Label
 from dfdx.verbs.scan.finding import Finding, skipped
 from dfdx.verbs.scan.rows import samples
 from dfdx.verbs.scan.search import search
+from dfdx.verbs.scan.whole import completed
 
 COLUMNS: Schema = {
     **typed("text", "column other role"),
@@ -95,7 +96,7 @@ def scan(
     def compute(assessment: Assessment) -> Result:
         groups = [
             [*map(_record, search(sample, given, request.seeks_cluster, pairs, 1 - level) + nested)]
-            for sample in samples(assessment, source, readable)
+            for sample in completed(samples(assessment, source, readable), len(readable))
         ]
         return from_records(groups, _RECORD)
 

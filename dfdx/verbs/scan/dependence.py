@@ -58,7 +58,7 @@ def find_cluster(assessment: Assessment, source: Source, names: Sequence[Label])
 
     A column with missing values is passed over, since `cluster=` would leave their rows out.
     """
-    alpha, best, incomplete = _ALPHA / len(assessment.grouped.groups), [], set()
+    alpha, best, incomplete = _ALPHA / assessment.keys.height, [], set()
     for sample in samples(assessment, source, names):
         incomplete |= {name for name in names if sample.columns[name].missing is not None}
         if found := cluster_of(sample, alpha):

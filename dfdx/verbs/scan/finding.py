@@ -43,6 +43,7 @@ class Finding:
     p_adjusted: float = np.nan
     flagged: bool = False
     explained_by: Label = None
+    cells: dict[Label, Array] = field(default_factory=dict)  # of each of a pair, in its segment
 
 
 def skipped(column: Label, reason: str, other: Label = None) -> Finding:

@@ -1,6 +1,6 @@
 """Two columns together, for what they add beyond each alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -14,6 +14,7 @@ from dfdx.verbs.scan.finding import NOTHING_LEFT, Finding, counts_in, skipped
 from dfdx.verbs.scan.rows import Sample
 from dfdx.verbs.scan.terms import first_that_works
 from dfdx.verbs.scan.trials import FEW_LEVELS, Trial, luck, spline, worst_set
+from dfdx.verbs.scan.whole import recount
 from dfdx.verbs.scan.writer import Writer
 
 
@@ -27,29 +28,30 @@ class _Side:
     scores: Array  # what is multiplied
     sets: Array
     words: list[str]
+    cells: list[Array]  # of the column's own, in each set
 
     @staticmethod
     def of(trial: Trial) -> "_Side":
         segments = trial.segments
         cells, present = len(segments.n), len(segments.first)
+        describe = trial.sample.whole.get(trial.name, (None, segments))[1].describe
         if segments.centres is None:
             common = np.sort(np.argsort(-segments.n, kind="stable")[:FEW_LEVELS])
             pool = np.full(cells, len(common))
             pool[common] = np.arange(len(common))
-            words = [segments.describe(cell[None]) for cell in common]
+            words = [describe(cell[None]) for cell in common]
             levels = np.eye(pool.max() + 1)
             effects = levels[:, 1:]
-            return _Side(
-                trial, pool[segments.codes], effects, effects, levels[: len(common)], words
-            )
+            sets, own = levels[: len(common)], list(common[:, None])
+            return _Side(trial, pool[segments.codes], effects, effects, sets, words, own)
         line = trial.beside_missing(spline(segments, 2))
         smooth = spline(segments, 5) if present > 5 else np.eye(present)[:, 1:]
         third = max(present // 3, 1)
-        runs: Iterable[Array] = [np.arange(third), np.arange(present - third, present)]
+        runs = [np.arange(third), np.arange(present - third, present)]
         runs = [*runs, *np.arange(present, cells)[:, None]]
         sets = np.array([np.isin(np.arange(cells), run) for run in runs], float)
-        words = [segments.describe(run) for run in runs]
-        return _Side(trial, segments.codes, trial.beside_missing(smooth), line, sets, words)
+        words = [describe(run) for run in runs]
+        return _Side(trial, segments.codes, trial.beside_missing(smooth), line, sets, words, runs)
 
     def texts(self) -> list[str]:
         """Ways to write it, from the fullest."""
@@ -63,9 +65,12 @@ class _Side:
         return [*texts, writer.missing] if writer.segments.has_missing else texts
 
 
-def pairs_of(sample: Sample, trials: Sequence[Trial]) -> Iterator[Finding]:
-    for a, b in tracked(list(combinations(map(_Side.of, trials), 2)), "pairs"):
-        yield _pair(sample, a, b)
+def pairs_of(sample: Sample, trials: Sequence[Trial]) -> list[Finding]:
+    pairs = list(combinations(map(_Side.of, trials), 2))
+    findings = [_pair(sample, a, b) for a, b in tracked(pairs, "pairs")]
+    if sample.stream:
+        recount(sample, [finding for finding in findings if finding.cells])
+    return findings
 
 
 def _pair(sample: Sample, a: _Side, b: _Side) -> Finding:
@@ -85,7 +90,11 @@ def _pair(sample: Sample, a: _Side, b: _Side) -> Finding:
         return skipped(first, NOTHING_LEFT, second)
     sets = np.kron(a.sets, b.sets)
     worst, _ = worst_set(cells, sets, np.bincount(codes, sample.drawn, size))
-    words = f"{a.words[worst // len(b.sets)]} and {b.words[worst % len(b.sets)]}"
+    of_a, of_b = divmod(worst, len(b.sets))
+    words, own = (
+        f"{a.words[of_a]} and {b.words[of_b]}",
+        {first: a.cells[of_a], second: b.cells[of_b]},
+    )
     counts = counts_in(sample, sets[worst][codes], fit)
 
     def advise() -> str | None:
@@ -99,4 +108,4 @@ def _pair(sample: Sample, a: _Side, b: _Side) -> Finding:
 
     drop = result.drop - luck(result.df) * result.design_effect
     gain = float(np.clip(drop / sample.deviance, 0, 1))
-    return Finding(first, "misfit", words, second, result, gain, counts, advise)
+    return Finding(first, "misfit", words, second, result, gain, counts, advise, cells=own)

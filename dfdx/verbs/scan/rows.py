@@ -1,13 +1,14 @@
 """The rows that `scan` searches, each joined to its place in the fit."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dfdx.core.assessment import Assessment
 from dfdx.core.counted import Counted
-from dfdx.counts.tally import subject_sums, tally_subjects
+from dfdx.counts.tally import Tally, subject_sums, tally_subjects
 from dfdx.formula.parse import Formula
 from dfdx.formula.transforms import LOGIT
 from dfdx.frames.source import Source
@@ -21,9 +22,21 @@ from dfdx.kernels.logit import Binomial, expit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.progress import tracked
+from dfdx.reading.reader import Reader
+from dfdx.reading.values import as_numbers
 from dfdx.stats.cell_tests import Cells
 from dfdx.verbs.scan.cells import cell_scores
 from dfdx.verbs.scan.segments import Segments, segment
+from dfdx.verbs.scan.thinning import thinned_rows
+
+
+class Stream(NamedTuple):
+    """Where to find all the rows of a group."""
+
+    reader: Reader
+    keys: Tally  # of all the groups
+    model: Label
+    group: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,9 @@ class Sample:
     formula: Formula | None
     weights: Array | None = None  # of each tested row: Σw and Σw², of events and of non-events
     cluster: Array | None = None  # of each tested row
+    stream: Stream | None = None  # if these are only a share of the group's rows
+    # Then each column also has a small sample, which counts them all in the same cells.
+    whole: dict[Label, tuple["Sample", Segments]] = field(default_factory=dict)
 
     @memo
     def segments(self) -> dict[Label, Segments | str]:
@@ -85,45 +101,75 @@ class Sample:
 
 def samples(assessment: Assessment, source: Source, names: Sequence[Label]) -> Iterator[Sample]:
     """One for each group, with its values of these columns."""
-    grouped, p = assessment.grouped, assessment.p
-    groups = grouped.groups
-    columns, sums, place = _read(assessment.counted, source, names)
-    cluster = assessment.counted.request.cluster
-    rows_of: Sequence[Array | slice] = [slice(None)]
-    if grouped.by:
-        place = grouped.on_tally(np.arange(groups.height), -1)[place]
-        rows_of = members(np.append(groups.index, len(groups))[place])
-    for group in tracked(range(len(groups)), "groups"):
-        rows, scale = rows_of[group], 1 / grouped.mean_weight[group]
+    counted, model, cluster = (
+        assessment.counted,
+        assessment.model,
+        assessment.counted.request.cluster,
+    )
+    outline = counted.outlines.get(model)
+    reader = counted.reader_with(source, dict.fromkeys(names))
+    keys = list(dict.fromkeys([*counted.request.keys, *cluster, *names]))
+    columns: Mapping[Label, Column]
+    if outline:
+        tally, group_of, is_thinned = thinned_rows(reader, keys, outline)
+        columns, sums, count = tally.columns, tally.sums, len(is_thinned)
+        p, place = as_numbers(columns[model]).values, np.arange(len(tally))
+    else:
+        grouped, p, count = assessment.grouped, assessment.p, len(assessment.grouped.groups)
+        columns, sums, place = _read(counted, reader, keys)
+        if grouped.by:
+            place = grouped.on_tally(np.arange(grouped.groups.height), -1)[place]
+            group_of = np.append(grouped.groups.index, count)[place]
+    rows_of: Sequence[Array | slice] = members(group_of) if counted.request.by else [slice(None)]
+    for group in tracked(range(count), "groups"):
+        rows = rows_of[group]
         own = {name: term[rows] for name, term in sums.items()}
-        n, events = (own["w1"] + own["w0"], own["w1"]) if "w1" in own else (own["n"], own["events"])
-        counts, given = Counts(n * scale, events * scale), p[place[rows]].astype(float, copy=False)
-        if assessment.formula:
-            fit, patterns = assessment.fits.alone(group), place[rows] - groups.starts[group]
-            counts = replace(counts, offset=fit.counts[patterns].offset)
-        else:
-            fit = fit_counts(Design.of(LOGIT.apply(given, **LOGIT.learn(n, given))), counts)
-            patterns = np.arange(len(n))
-        eta, weights = fit.eta[patterns], None
-        tested = np.flatnonzero(np.isfinite(eta)) if fit.is_separated else slice(None)
-        if assessment.formula or fit.is_separated:
-            fit = fit.on_rows(patterns[tested], counts[tested])
-        if "w1" in own:
-            parts = [[own[w + outcome] * scale ** len(w) for outcome in "10"] for w in ("w", "ww")]
-            weights = np.array(parts)[..., tested]
+        given = p[place[rows]].astype(float, copy=False)
         values = {name: columns[name][rows] for name in names}
-        totals = own["n"], n, events, n * given, n * expit(eta)
-        sample = Sample(fit, tested, values, *totals, assessment.formula, weights)
+        fitted = None
+        if assessment.formula:
+            patterns = place[rows] - grouped.groups.starts[group]
+            fitted = assessment.formula, assessment.fits.alone(group), patterns
+        sample = of_probabilities(own, given, values, fitted)
+        if outline and is_thinned[group]:
+            sample = replace(sample, stream=Stream(reader, outline.group_keys, model, group))
         yield sample.within([columns[name][rows] for name in cluster]) if cluster else sample
 
 
+def of_probabilities(
+    sums: Mapping[Label, Array],
+    given: Array,
+    values: Mapping[Label, Column],
+    fitted: tuple[Formula, Fit, Array] | None = None,
+) -> Sample:
+    """Where a formula gave them, `fitted` also has its fit and each row's pattern."""
+    n, events = (
+        (sums["w1"] + sums["w0"], sums["w1"]) if "w1" in sums else (sums["n"], sums["events"])
+    )
+    scale = sums["n"].sum() / n.sum() if "w1" in sums else 1.0
+    counts, formula = Counts(n * scale, events * scale), None
+    if fitted:
+        formula, fit, patterns = fitted
+        counts = replace(counts, offset=fit.counts[patterns].offset)
+    else:
+        fit = fit_counts(Design.of(LOGIT.apply(given, **LOGIT.learn(n, given))), counts)
+        patterns = np.arange(len(n))
+    eta, weights = fit.eta[patterns], None
+    tested = np.flatnonzero(np.isfinite(eta)) if fit.is_separated else slice(None)
+    if formula or fit.is_separated:
+        fit = fit.on_rows(patterns[tested], counts[tested])
+    if "w1" in sums:
+        parts = [[sums[w + outcome] * scale ** len(w) for outcome in "10"] for w in ("w", "ww")]
+        weights = np.array(parts)[..., tested]
+    totals = sums["n"], n, events, n * given, n * expit(eta)
+    return Sample(fit, tested, values, *totals, formula, weights)
+
+
 def _read(
-    counted: Counted, source: Source, names: Sequence[Label]
+    counted: Counted, reader: Reader, keys: Sequence[Label]
 ) -> tuple[Mapping[Label, Column], dict[Label, Array], Array]:
     """Columns and sums of rows, and each row's place in the tally."""
-    reader = counted.reader_with(source, dict.fromkeys(names))
     if reader.source.whole is None:
-        keys = list(dict.fromkeys([*counted.request.keys, *counted.request.cluster, *names]))
         tally = tally_subjects(reader, keys, distinct=False)
         columns, sums, place = tally.columns, tally.sums, counted.tally.match(tally.keys)
     else:

@@ -44,7 +44,7 @@ def search(
     findings = [skipped(name, why) for name, why in found.items() if isinstance(why, str)]
     usable = [each for each in found.values() if isinstance(each, Segments)]
     tried = {trial.name: trial for trial in trials(sample, usable if is_testable else [])}
-    findings += [_single(sample, each, tried.get(each.column.name)) for each in usable]
+    findings += [_single(*_widest(sample, each, tried.get(each.column.name))) for each in usable]
     if pairs:
         apart = {finding.column for finding in findings if finding.role == "leak"}
         sides = [t for name, t in tried.items() if name not in apart and name not in given]
@@ -61,7 +61,8 @@ def search(
     causes = [
         f for f in findings if f.flagged and f.other is None and f.role in ("misfit", "drift")
     ]
-    _explain([(finding, tried[finding.column]) for finding in causes], alpha / max(len(tested), 1))
+    ranked = [(finding, tried[finding.column]) for finding in causes if finding.column in tried]
+    _explain(ranked, alpha / max(len(tested), 1))
     return findings
 
 
@@ -76,6 +77,18 @@ def _is_drift(trial: Trial) -> bool:
     """A calendar number that the model has as a covariate is one like any other."""
     is_date = trial.segments.column.kind == "time"
     return trial.segments.is_time and (is_date or not trial.sample.has(trial.name))
+
+
+def _widest(
+    sample: Sample, segments: Segments, trial: Trial | None
+) -> tuple[Sample, Segments, Trial | None]:
+    """On all of a stream's rows. Their counts know no clusters, so under those the test stays."""
+    if not sample.whole:
+        return sample, segments, trial
+    whole, segments = sample.whole[segments.column.name]
+    if sample.cluster is None and whole.fit.moments[1].sum() >= _LEAST_INFORMATION:
+        (trial,) = trials(whole, [segments])
+    return whole, segments, trial
 
 
 def _single(sample: Sample, segments: Segments, trial: Trial | None) -> Finding:
@@ -123,8 +136,9 @@ def _of_cluster(sample: Sample, cluster: Cluster) -> Finding:
         f"Rows that share their {words} are dependent, which the other tests here allow for; "
         f"give cluster={names if names[1:] else names[0]!r} to other verbs too."
     )
+    size = f"at least {cluster.size:,}" if sample.stream else f"{cluster.size:,}"
     finding = Finding(
-        cluster.names[-1], "cluster", f"{cluster.size:,} values of {words}", advise=lambda: advice
+        cluster.names[-1], "cluster", f"{size} values of {words}", advise=lambda: advice
     )
     finding.result = Result(test.z, 0, test.log_p)
     finding.gain = float(np.clip(test.excess / sample.deviance, 0, 1))

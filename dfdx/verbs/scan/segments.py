@@ -212,13 +212,17 @@ def _read_dates(column: Column) -> Column:
     words = (column.levels[code] for code in used)
     if not all(isinstance(word, str) and _ISO_DATE.fullmatch(word.strip()) for word in words):
         return column
-    text = [column.levels[code].strip() for code in used]
-    times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    if times.hasnans:
+    times = ticks_of([column.levels[code] for code in used])
+    if np.isnat(times).any():
         return column
     ticks = np.zeros(len(column.levels), np.int64)
-    ticks[used] = times.tz_localize(None).to_numpy().astype("M8[us]").view(np.int64)
+    ticks[used] = times.view(np.int64)
     return Column(column.name, "time", ticks[column.values], column.missing, tick="M8[us]")
+
+
+def ticks_of(words: Sequence[str]) -> Array:
+    times = pd.to_datetime([w.strip() for w in words], format="ISO8601", errors="coerce", utc=True)
+    return times.tz_localize(None).to_numpy().astype("M8[us]")
 
 
 def _is_id(column: Column, values: Array, mass: Array) -> bool:

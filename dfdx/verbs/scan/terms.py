@@ -75,7 +75,7 @@ def first_that_works(sample: Sample, names: Sequence[Label], texts: Sequence[str
         if (formula := _new_part(sample, names, text)) is None:
             continue
         new = formula.text.partition("~")[2].strip()
-        if sample.drawn.sum() > _MOST_REFITTED:
+        if sample.drawn.sum() > _MOST_REFITTED or not sample.columns:  # or holds only counts
             return new
         columns = {name: sample.columns[name][sample.tested] for name in formula.covariates}
         n = sample.fit.counts.n
