@@ -88,3 +88,10 @@ def test_events_so_rare_that_the_rows_held_have_none():
     row, expected = scan(data, 40).iloc[0], data.logdx.scan("y", "p").iloc[0]
     assert row.flagged
     assert (row.segment, row.observed, row.role) == ("site = b", 25, expected.role)
+
+
+def test_in_memory_too_the_words_hold_the_segment_s_last_row():
+    x = np.r_[np.linspace(0, 0.12345601, 300), np.linspace(0.2, 1, 700)]
+    data = pd.DataFrame({"x": x, "p": 0.3, "y": (x < 0.2) | (np.arange(1000) % 3 == 0)})
+    row = data.logdx.scan("y", "p").iloc[0]
+    assert row.n == len(rows_in(data, row.segment)) == 300

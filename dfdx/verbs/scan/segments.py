@@ -90,7 +90,8 @@ def _rounded(value: Any, neighbour: Any, towards: str) -> Any:
     if not isinstance(value, float):
         return value
     short = float(f"{value:.6g}")  # as it was typed, before single precision gave it a tail
-    if abs(short - value) < min(1e-7 * abs(value), abs(neighbour - value) / 20):
+    tail = 1e-7 if float(np.float32(value)) == value else 1e-12
+    if abs(short - value) < min(tail * abs(value), abs(neighbour - value) / 20):
         return int(short) if short.is_integer() else short
     for digits in range(3, 17):
         short = float(decimal.Context(digits, towards).create_decimal(repr(value)))
