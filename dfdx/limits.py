@@ -22,5 +22,5 @@ SEPARATION_EDGES = 100
 PATTERN_VALUES = 24_000_000
 # With more groups than this, it holds the patterns however many they are.
 STREAMED_GROUPS = 1_000
-# Distinct scores or patterns, times their columns, that workers may send to the driver.
+# Distinct patterns, times their columns, that workers may send to the driver.
 DRIVER_VALUES = 50_000_000
