@@ -111,4 +111,8 @@ def _greatest(law: CountLaw, count: Array, alpha: Array, tail: Tail) -> Array:
     rows = np.flatnonzero(~too_high & np.isfinite(found))
     while len(rows := rows[~is_refused(rows, found[rows] + 1)]):
         found[rows] += 1
+    # From a fractional count, whole steps can stop short of an end that chance would reach.
+    rows = np.flatnonzero((found < law.n) & (found + 1 > law.n + 1e-9))
+    if len(rows):
+        found[rows] = np.where(is_refused(rows, law.n[rows]), found[rows], law.n[rows])
     return found

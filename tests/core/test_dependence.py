@@ -295,3 +295,13 @@ def test_under_clusters_the_aic_counts_design_effects():
     effects = np.trace(np.linalg.solve(fit.cov_params(), sandwich("y ~ x", data, data.id)[1]))
     close(found.aic[1], 2 * (effects - fit.llf))
     assert found.bic.isna().all()
+
+
+def test_a_small_bin_s_band_reaches_zero_events():
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(60), 6)
+    p = rng.uniform(0.01, 0.1, 360)
+    data = pd.DataFrame({"id": patient, "p": p, "y": rng.random(60)[patient] < p})
+    table = data.logdx.binned("y", "p", cluster="id", bins=18)
+    assert (table.observed > 0).any()
+    np.testing.assert_allclose(table.band_low, -table.expected_rate)
