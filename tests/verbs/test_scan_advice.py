@@ -10,7 +10,7 @@ from dfdx.core.assessment import assess
 from dfdx.core.counted import Counted, Needs
 from dfdx.core.request import open_request
 from dfdx.verbs.scan.dependence import find_cluster
-from tests.helpers import close, expit, quietly, run, same_table
+from tests.helpers import close, expit, quietly, run, same_table, simulate
 from tests.oracles import glm
 
 MODEL = "y ~ x"
@@ -316,3 +316,17 @@ def test_a_term_that_would_leave_a_gap_in_the_predictions_gives_way_to_an_indica
         (term,) = data.logdx.scan("y ~ 1").query("role == 'misfit'").suggestion
         model = data.logdx.fit(f"y ~ {term}")
     assert model.predict(pd.DataFrame({"x": np.linspace(-1, 1, 2001)})).dx_fitted.notna().all()
+
+
+def test_a_measurement_that_tells_the_patients_apart_is_no_leak():
+    rng = np.random.default_rng(0)
+    patients = pd.DataFrame({"id": range(24), "age": rng.uniform(20, 80, 24), "y": [0, 1] * 12})
+    visits = patients.loc[patients.index.repeat(6)].assign(x=rng.normal(size=144))
+    found = visits.assign(sex=1 - visits.y).logdx.scan("y ~ x", cluster="id").set_index("column")
+    assert (found.role["age"], found.role["sex"]) == ("misfit", "leak")
+
+
+def test_a_number_that_is_filled_in_afterwards_is_named_by_that():
+    data = simulate(300).assign(refund=lambda d: d.x.where(d.y == d.y.value_counts().idxmin()))
+    found = data.logdx.scan("y", "p").set_index("column")
+    assert (found.role["refund"], found.segment["refund"]) == ("leak", "refund is not missing")

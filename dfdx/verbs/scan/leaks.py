@@ -34,7 +34,7 @@ def find_leak(sample: Sample, segments: Segments) -> Leak | None:
     if 2 * events.sum() > n.sum():
         events, expected = n - events, n - expected
     events = events.clip(0, n)
-    scale, df = 2 * segments.n.sum() / n.sum(), len(n) - 1
+    scale, df = 2 * _independent(sample, segments) / n.sum(), len(n) - 1
     whole = -scale * float(saturated_loglik(n.sum(), events.sum()))
     left = -scale * saturated_loglik(n, events).sum()
     share = (whole - left - df) / (whole - df) if whole > 2 * df else 0.0
@@ -56,3 +56,19 @@ def find_leak(sample: Sample, segments: Segments) -> Leak | None:
     best = np.argmax((2 * count - size).round(6))  # the most that it gets right
     alone = Result(whole - left, df, log_chi_square_tail(whole - left, df))
     return Leak(sets[best] > 0, alone, left < 1e-6 * whole)
+
+
+def _independent(sample: Sample, segments: Segments) -> float:
+    """A column that is constant in each cluster, such as a patient's age, is seen once in each.
+
+    It may then tell the clusters apart, and with them an outcome that is constant in each too.
+    """
+    if sample.cluster is not None:
+        codes, example = (
+            segments.codes[sample.tested],
+            np.full(sample.cluster.max(initial=0) + 1, -1),
+        )
+        example[sample.cluster] = codes
+        if (example[sample.cluster] == codes).all():
+            return float(np.count_nonzero(example >= 0))
+    return float(segments.n.sum())

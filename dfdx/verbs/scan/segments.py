@@ -67,11 +67,13 @@ class Segments:
         name, start, end = self.column.name, cells[0], cells[-1]
         if start == len(self.first):
             return f"{name} is missing"
-        if self.first[start] is None:
+        if self.first[start] is None or (
+            self.has_missing and 0 == start < end == len(self.first) - 1
+        ):
             return f"{name} is not missing"
         if self.first[start] == self.last[end]:
             return f"{name} = {_word(self.first[start])}"
-        low, high = self.bounds(start, end)
+        low, high = map(_in_full, self.bounds(start, end))
         if start == 0:
             return f"{name} ≤ {high}"
         return f"{name} ≥ {low}" if end == len(self.first) - 1 else f"{name} is {low} to {high}"
@@ -101,7 +103,13 @@ def _rounded(value: Any, neighbour: Any, towards: str) -> Any:
 
 
 def _word(value: object) -> str:
-    return str(float(f"{value:.7g}")).removesuffix(".0") if isinstance(value, float) else str(value)
+    return _in_full(float(f"{value:.7g}") if isinstance(value, float) else value)
+
+
+def _in_full(value: object) -> str:
+    if isinstance(value, float) and (value == 0 or 1e-12 < abs(value) < 1e16):
+        return np.format_float_positional(value, trim="-")
+    return str(value)
 
 
 def is_named_like_an_id(column: Column) -> bool:
