@@ -84,7 +84,7 @@ def _words_agree(report, row):
     if "all but perfectly" in row.headline:
         claims.append(metrics.auc > 0.995)
     if "the same risk" in row.headline:
-        claims.append(metrics.auc == 0.5)
+        claims.append(np.isclose(metrics.auc, 0.5))
     if not all(claims):
         yield "a size is wrong", f"{row.headline} {row.detail}"
 

@@ -61,7 +61,7 @@ def binned(canvas: Canvas, kind: str) -> Any:
     elif style.needs_log(risk):
         x = style.log_number(alt.X, "expected_rate", _RISK, risk)
     else:
-        x = style.number(alt.X, "expected_rate", _RISK)
+        x = style.number(alt.X, "expected_rate", _RISK, zero=False, nice=False, padding=14)
 
     def y(field: str) -> Any:
         words = "Observed minus expected event rate" if residual else "Observed event rate"

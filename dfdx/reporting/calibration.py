@@ -37,6 +37,10 @@ def _verb(residual: float) -> str:
     return "underpredicts" if residual > 0 else "overpredicts"
 
 
+def _hedge(why: str) -> str:
+    return ", perhaps by chance" if is_doubtful(why) else ""
+
+
 def line(evidence: Evidence) -> list[Finding]:
     """The calibration slope and intercept, each against its own standard error."""
     if evidence.settings.is_apparent:
@@ -76,7 +80,8 @@ def _slope(evidence: Evidence, found: _Departure, remedy: str) -> Finding:
     low, high = row["joint_intercept"] + (row["calibration_slope"] - 1) * eta[[0, -1]]
     ends = f"The model {_verb(low)} at low risk and {_verb(high)} at high risk."
     detail = sentences(slope_words(evidence), ends if low * high < 0 else "", why, remedy)
-    headline = f"The predictions are too {'extreme' if found.z < 0 else 'close to the average'}."
+    how = "extreme" if found.z < 0 else "close to the average"
+    headline = f"The predictions are too {how}{_hedge(why)}."
     gain = evidence.gain(found.z**2 - 1)
     return Finding(severity, "slope", headline, detail, gain, chart="smooth")
 
@@ -100,7 +105,7 @@ def _shift(evidence: Evidence, found: _Departure, remedy: str) -> Finding:
         remedy,
     )
     gain = evidence.gain(max(found.z**2 - 1, found.size**2 * evidence.information))
-    headline = f"The model {_verb(found.z)} overall."
+    headline = f"The model {_verb(found.z)} overall{_hedge(why)}."
     return Finding(severity, "shift", headline, detail, min(gain, 1), chart="smooth")
 
 

@@ -9,7 +9,7 @@ from dfdx.reporting.evidence import Evidence, Row, by_column
 from dfdx.reporting.finding import Finding, Severity, is_doubtful, judged
 from dfdx.reporting.wording import amount, events, joined, p_value, percent, ratio, sentences
 
-MOST_LISTED = 5
+MOST_LISTED, _CHARTED_LEAKS = 5, 2
 _LEAST_GAIN = 0.0005
 _NEARLY_AS_GOOD = 0.75  # the share of a column's gain at which a plainer one is offered too
 
@@ -37,7 +37,9 @@ def columns(evidence: Evidence) -> Iterator[Finding]:
         detail += " Fix the findings above first, and look again."
         headline = f"The residuals depend on {counted(len(rest), 'more column')}."
         yield Finding(Severity.CAUTION, "more", headline, detail)
-    yield from (_leak(evidence, row) for row in rows if row["role"] == "leak")
+    leaks = [_leak(evidence, row) for row in rows if row["role"] == "leak"]
+    yield from leaks[:_CHARTED_LEAKS]
+    yield from (leak._replace(chart=None) for leak in leaks[_CHARTED_LEAKS:])
     for row in (row for row in rows if row["role"] == "cluster"):
         detail = sentences(
             "Only the tests of other columns allow for it here, so the other intervals are too "
@@ -61,10 +63,11 @@ def _leak(evidence: Evidence, row: Row) -> Finding:
     name, whole = row["column"], evidence.metrics
     others, theirs = whole["n"] - row["n"], max(whole["observed"] - row["observed"], 0)
     advice = "keep it out" if evidence.settings.formula else "make sure that the model lacks it"
-    detail = (
+    detail = sentences(
         f"Where {row['segment']}, {amount(row['observed'])} of {amount(row['n'])} had the event, "
-        f"against {amount(theirs)} of {amount(others)} elsewhere. Is {name} known when the "
-        f"prediction is made? If not, {advice}, and name it in exclude=."
+        f"against {amount(theirs)} of {amount(others)} elsewhere.",
+        "Its other values settle the rest." if row["gain"] >= 1 and 0 < theirs < others else "",
+        f"Is {name} known when the prediction is made? If not, {advice}, and name it in exclude=.",
     )
     headline = f"{name} {'gives' if row['gain'] >= 1 else 'all but gives'} the outcome away."
     return Finding(Severity.CAUTION, "leak", headline, detail, row["gain"], name, by_column(name))

@@ -22,9 +22,8 @@ def decisions(parts: Parts) -> Iterator[Section]:
     if "thresholds" not in parts[0].tables:
         return
     text = sentences(
-        "Acting on the model is worth while at the thresholds where its net benefit is above both "
-        "that of acting on everyone and zero. A threshold of 20% says that one event caught is "
-        "worth four false alerts.",
+        "A threshold of 20% says that one event caught is worth four false alerts. Acting on the "
+        "model is worth while where its net benefit is above both zero and that of acting on all.",
         _useful_range(parts[0]) if len(parts) == 1 else "",
         "These figures are apparent, and so flatter it." if parts[0].settings.is_apparent else "",
     )
@@ -34,7 +33,7 @@ def decisions(parts: Parts) -> Iterator[Section]:
         "Threshold": lambda r: _threshold(r["threshold"]),
         **{head: (lambda r, name=name: percent(r[name])) for head, name in _RATES.items()},
         "Net benefit": lambda r: fixed(r["net_benefit"], decimals),
-        "Of acting on all": lambda r: fixed(r["net_benefit_all"], decimals),
+        "If all are alerts": lambda r: fixed(r["net_benefit_all"], decimals),
     }
     rows = rows_of(parts, "thresholds", lambda part: _round_ones(part, 5 if len(parts) == 1 else 3))
     yield Section("Decisions", [text], [Figure("thresholds")], grid("", rows, cells))

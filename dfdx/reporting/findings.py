@@ -63,7 +63,7 @@ def _clear(evidence: Evidence) -> Finding:
     if not evidence.settings.cluster and not evidence.settings.weights and 1.5 <= odds < 100:
         detail += (
             f" If the odds of a fifth of the subjects were off by a factor of {figures(odds, 2)}, "
-            "it would be missed about as often as found."
+            "that would often go unseen."
         )
     return Finding(Severity.NOTE, "clear", "These checks found no clear misfit.", detail, 2)
 

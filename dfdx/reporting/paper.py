@@ -30,12 +30,15 @@ _MOST_CONTRASTS, _MOST_LEVELS = 8, 4  # that the text gives odds ratios for
 
 
 def methods(parts: Sequence[Evidence], version: str) -> str:
-    return " ".join([*_design(parts), *_checks(parts), f"Analyses used dfdx {version}."])
+    judged = [part for part in parts if not part.is_fully_separated]
+    checks = _checks(judged) if judged else []
+    return " ".join([*_design(parts), *checks, f"Analyses used dfdx {version}."])
 
 
 def results(evidence: Evidence) -> str:
     lead = f"For {evidence.caption}: " if evidence.caption else ""
-    return lead + " ".join([sample(evidence), *_performance(evidence), *_fit(evidence)])
+    fit = [] if evidence.is_fully_separated else _fit(evidence)
+    return lead + " ".join([sample(evidence), *_performance(evidence), *fit])
 
 
 def event_words(settings: Settings) -> str:

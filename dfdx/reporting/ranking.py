@@ -70,7 +70,9 @@ def _discrimination(evidence: Evidence) -> Finding:
             if settings.formula
             else "If its rows are matched to the right outcomes, it needs better predictors.",
         )
-        headline = "The model ranks little or no better than chance."
+        headline = (
+            f"The model ranks {'worse' if high < 0.5 else 'little or no better'} than chance."
+        )
         return Finding(weak, "discrimination", headline, detail, _SMALL, chart="roc")
     if low <= 0.5:
         detail = f"{said} Chance gives 0.50, and this sample is too small to rule that out."

@@ -25,8 +25,11 @@ from dfdx.reporting.wording import (
 
 
 def sections(parts: Parts) -> list[Section]:
-    makers = _data, performance, calibration, decisions, effects, models, _on, _scan, influence
-    found = [section for make in makers for section in make(parts)]
+    # A fit that separates the outcomes completely is perfect on every measure, and says nothing.
+    judged = [part for part in parts if not part.is_fully_separated]
+    makers = [(_data, parts), *((make, judged) for make in (performance, calibration, decisions))]
+    makers += [(effects, parts), (models, parts), (_on, parts), (_scan, parts), (influence, judged)]
+    found = [section for make, own in makers if own for section in make(own)]
     return [*found, *coefficients(parts), Section("Assumed or not tested", untested(parts))]
 
 

@@ -100,7 +100,13 @@ def _separation(evidence: Evidence, coefficients: list[str]) -> Finding:
     rate = np.clip(row["observed"] / row["n"], 1e-12, 1 - 1e-12)
     loglik = (events * np.log(rate) + (n - events) * np.log1p(-rate)) * evidence.subjects / row["n"]
     is_telling = is_full or loglik < _TELLING_SEPARATION
-    read = (part.columns for term in coefficients if term != "Intercept" for part in parts(term))
+    # Beside those that run to infinity, others may merely be left with nothing to be fitted to.
+    infinite = {
+        r["term"] for r in evidence.records("coefficients") if r["estimate"] in (-np.inf, np.inf)
+    }
+    named = [term for term in coefficients if term != "Intercept"]
+    named = [term for term in named if term in infinite] or named
+    read = (part.columns for term in named for part in parts(term))
     names = list(dict.fromkeys(name for each in read for name in sorted(each)))
     levels = [
         f"{'all' if each['observed'] else 'none of the'} {amount(each['n'])} with "
@@ -111,8 +117,8 @@ def _separation(evidence: Evidence, coefficients: list[str]) -> Finding:
     ]
     who = f"all {counted(n, 'subject')}" if is_full else counted(n, "subject")
     detail = sentences(
-        f"From {joined(names, 4) or 'the intercept'}, the model predicts the outcome of {who} "
-        "with certainty.",
+        f"The model predicts the outcome of {who} with certainty, which leaves no finite "
+        f"estimate for {joined(names, 4) or 'the intercept'}.",
         f"The event occurred in {joined(levels, 3)}." if levels else "",
         "Check that no term is a recoding of the outcome, or is recorded after it. If the pattern "
         "is real, use method='firth'."

@@ -20,7 +20,7 @@ def untested(parts: Sequence[Evidence]) -> list[str]:
         )
     elif not settings.in_sample:
         text.append("The predictions are assumed not to have been fitted to these rows.")
-    if not settings.pairs:
+    if not settings.pairs and any(row["p_value"] is not None for p in parts for row in p.scanned):
         text.append("Columns were tested one at a time, so a missing interaction may go unseen.")
     for names, why, where in _by_reason(parts, _skipped):
         text.append(f"Not tested{where}: {names} ({why}).")

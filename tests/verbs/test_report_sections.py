@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from sklearn.metrics import roc_auc_score
 
 from dfdx.reporting.wording import figures, interval, shown
-from tests.helpers import make, simulate
+from tests.helpers import make, quietly, simulate
 
 
 def section(report, title):
@@ -89,3 +89,11 @@ def test_a_value_is_rounded(value, text):
 def test_limits_have_the_decimals_of_their_estimate():
     row = {"b": 0.153, "b_low": 0.09701, "b_high": 0.2322}
     assert interval(row, "b", figures) == "0.153 (0.097 to 0.232)"
+
+
+def test_complete_separation_gets_no_measures_of_fit():
+    data = simulate(200).assign(z=lambda d: d.y)
+    with quietly():
+        report = data.logdx.report("y ~ x + z")
+    assert report.findings.column[0] == "z"
+    assert not re.search("## (Performance|Calibration|Decisions|Influence)|AUC", report.markdown)
