@@ -112,7 +112,9 @@ class _Counter:
     has_trials: bool
     size_limit: int | None
     is_distinct: bool
-    has_given_up: bool = False  # which spares the later batches that this process sees
+    # What this process has seen so far, which spares its later batches some work.
+    has_given_up: bool = False
+    sampled_rows: int = 0
 
     def __post_init__(self) -> None:
         self.most, self.size = _most_patterns(self.names), sample_size(self.names)
@@ -146,7 +148,9 @@ class _Counter:
         if len(sample.totals) > limits.STREAMED_GROUPS:
             return None
         self.has_given_up |= self.are_many(marks)
-        return sample.thinned(np.clip(len(tally) / 16, self.size / 4, self.size)), marks
+        self.sampled_rows += max(len(tally), 1)
+        share = np.clip(len(tally) / 16 / self.size, 0.25, 1)
+        return sample.thinned(self.size * min(share, 2 * len(tally) / self.sampled_rows)), marks
 
     def merge(self, parts: list[_Part]) -> _Part:
         if len(tallies := [part for part in parts if isinstance(part, Tally)]) == len(parts):

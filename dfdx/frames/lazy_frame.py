@@ -16,6 +16,7 @@ from dfdx.kernels.column import Kind, Label
 T = TypeVar("T")
 
 BATCH_ROWS = 1 << 20
+_BATCH_VALUES = 1 << 23  # so a wide batch has fewer rows
 # An input up to this size is read into memory, so that its plan runs only once.
 KEPT_VALUES = 32_000_000
 
@@ -62,7 +63,8 @@ class LazySource(Source):
                 self.kept, self.whole = first, as_batch(first)
                 return iter([first])
             self._streams = True
-        return iter(self.frame.collect_batches(chunk_size=BATCH_ROWS // share))
+        rows = min(BATCH_ROWS, _BATCH_VALUES // max(len(self.names), 1))
+        return iter(self.frame.collect_batches(chunk_size=rows // share))
 
     def fold(
         self, kernel: Callable[[Batch], T], merge: Callable[[list[T]], T], grows: bool = True
