@@ -10,9 +10,17 @@ from dfdx.charts import style
 from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.kernels.arrays import Array
+from dfdx.reading.dates import read_dates
 
 _LETTER, _LINE = 6.5, 11  # pixels
-_FEW_VALUES = 12
+_FEW_VALUES, _FEW_DAYS = 12, 36
+
+
+def is_of_days(canvas: Canvas) -> bool:
+    """Whether the levels are dates held as text, and too many to be labelled one by one."""
+    column = canvas.table.column(canvas.on)
+    is_many = column.coded and column.missing is None and len(column.used_codes()) > _FEW_DAYS
+    return is_many and read_dates(column).kind == "time"
 
 
 def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], width: int) -> Any:
@@ -20,7 +28,7 @@ def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], 
     on = canvas.on
     column, words = canvas.table.column(on), style.plain(on)
     fields["label"] = canvas.words(on, rows)
-    if is_level:
+    if is_level and not is_of_days(canvas):
         fields["label_order"] = canvas.rank(on)
         labels = set(fields["label"])
         angle = 0 if _LETTER * sum(len(label) + 1 for label in labels) <= width else -45
@@ -28,7 +36,8 @@ def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], 
         is_crowded = _LINE * len(labels) > width
         axis = style.axis(labelAngle=angle, labelOverlap=is_crowded, tickCount=alt.Undefined)
         return alt.X("label:N", title=words, sort=style.in_order("label"), axis=axis)
-    values, ticks = canvas.table.numbers(on), max(width // 70, 4)
+    column, ticks = read_dates(column), max(width // 70, 4)
+    values = column.values.astype(float) if is_level else canvas.table.numbers(on)
     if column.kind == "time":
         tick = np.ones((), f"m8[{np.datetime_data(column.tick)[0]}]")
         if np.dtype(column.tick).kind == "M":

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfdx.charts import style
-from dfdx.charts.axes import across
+from dfdx.charts.axes import across, is_of_days
 from dfdx.charts.canvas import Canvas
 from dfdx.charts.style import alt
 from dfdx.core.table import Chart
@@ -49,7 +49,8 @@ def binned(canvas: Canvas, kind: str) -> Any:
     fields |= {name: fields[name].clip(*ends) for name in ("band_low", "band_high")}
 
     levels = len(np.unique(canvas.rank(on))) if is_level else 0
-    is_square, is_wide = on is None and not residual, is_level and _LEVEL * levels > _WIDTH
+    is_square = on is None and not residual
+    is_wide = is_level and _LEVEL * levels > _WIDTH and not is_of_days(canvas)
     width = _SQUARE if is_square else min(_LEVEL * levels, _WIDEST) if is_wide else _WIDTH
     shown = width if is_wide or canvas.groups < 2 else 260
     if on is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from dfdx.formula.parse import Formula
 from dfdx.frames.tidy import Tidy
 from dfdx.kernels.arrays import Array, spread_sample
+from dfdx.kernels.column import Label
 from dfdx.kernels.logit import logit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
@@ -64,6 +65,20 @@ class Settings(NamedTuple):
 def by_column(name: object) -> str:
     """The name of the table of `binned` on a column."""
     return f"binned on {name}"
+
+
+def binned_on(table: Tidy) -> Label:
+    """The name of the user's column, which follows `bin` in a table of `binned`."""
+    return table.names[list(table.names).index("bin") + 1]
+
+
+def has_ranges(table: Tidy) -> bool:
+    """Whether a bin of that column holds several values."""
+    upper = table.numbers("upper")
+    if np.isnan(upper).all():
+        return False
+    values = table.numbers(binned_on(table))
+    return bool((upper - values > 1e-9 * (np.nanmax(upper) - np.nanmin(values))).any())
 
 
 def over_column(name: object) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from dfdx.core.verb import SHAPES
 from dfdx.errors import counted
 from dfdx.reporting.columns import subject_of
 from dfdx.reporting.decisions import decisions
-from dfdx.reporting.evidence import Row, by_column, over_column
+from dfdx.reporting.evidence import Row, binned_on, by_column, has_ranges, over_column
 from dfdx.reporting.layout import Cells, Figure, Parts, Section, grid, rows_of
 from dfdx.reporting.of_formula import coefficients, effects, influence
 from dfdx.reporting.paper import event_words, sample
@@ -57,11 +56,7 @@ def _data(parts: Parts) -> Iterator[Section]:
 def _on(parts: Parts) -> Iterator[Section]:
     for name in parts[0].settings.on:
         table = parts[0].tables[by_column(name)]
-        (own,) = (
-            n
-            for n in table.names
-            if n not in {*(table.keys or []), *SHAPES["binned"].columns, "n_drawn"}
-        )
+        own = binned_on(table)
         cells: Cells = {
             f"{name} ": lambda r, own=own: shown(r[own]),  # type: ignore[misc]
             "Subjects": lambda r: amount(r["n"]),
@@ -74,9 +69,10 @@ def _on(parts: Parts) -> Iterator[Section]:
                 "" if not r["outside"] else "more events" if r["residual"] > 0 else "fewer events"
             ),
         }
-        is_cut = (table.numbers("lower") < table.numbers("upper")).any()
         text = sentences(
-            "Each bin is shown at its mean." if is_cut else "",
+            "A range of numbers is shown at its mean, and one of dates at its start."
+            if has_ranges(table)
+            else "",
             "The p-values are not adjusted for the number of rows in the table.",
         )
         grids = grid("", rows_of(parts, by_column(name)), cells)

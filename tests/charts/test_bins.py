@@ -80,3 +80,10 @@ def test_the_band_of_a_tiny_grade_does_not_squash_the_others():
 def test_short_labels_that_would_touch_are_turned():
     data = simulate(900).assign(grade=lambda d: [f"{'ABCDEFG'[i % 7]}{i % 5}" for i in d.index])
     assert '"labelAngle": -90' in data.logdx.binned("y", "p", on="grade").logdx.plot().to_json()
+
+
+def test_many_dates_held_as_text_get_a_time_axis():
+    days = pd.date_range("2024-01-01", periods=200).strftime("%Y-%m-%d")
+    data = simulate(2000).assign(day=lambda d: days[d.index % 200])
+    texts = drawn(data.logdx.binned("y", "p", on="day").logdx.plot())[0]
+    assert "April" in texts

@@ -59,14 +59,16 @@ def test_the_decisions_are_at_round_thresholds_and_the_range_is_true(scale):
         assert benefit[data.p >= threshold].sum() > max(benefit.sum(), 0)
 
 
-def test_periods_get_their_stability(kind):
-    data = simulate(3000).assign(month=lambda d: "2024-0" + (d.k + 1).astype(str))
+@pytest.mark.parametrize("written", [int, "2024-0{}".format, lambda k: pd.Timestamp(2024, k, 1)])
+def test_periods_get_their_stability(kind, written):
+    data = simulate(3000).assign(month=lambda d: (d.k + 1).map(written))
     report = make(kind, data).logdx.report("y", "p", on=["month", "g"], columns=[])
     told = cells(section(report, "Stability over month"))
     wanted = [f"{roc_auc_score(own.y, own.p):.2f}" for _, own in data.groupby("month")]
     assert list(told.AUC) == wanted
     assert "Stability over g" not in report.markdown
     assert "shown at its mean" not in report.markdown
+    assert "shown at its mean" in data.logdx.report("y", "p", on="x", columns=[]).markdown
 
 
 def test_a_few_models_stand_side_by_side():

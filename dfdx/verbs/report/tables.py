@@ -16,7 +16,7 @@ from dfdx.errors import DfdxError
 from dfdx.frames.source import Table
 from dfdx.frames.tidy import Tidy, caption
 from dfdx.kernels.column import Label
-from dfdx.reporting.evidence import by_column, over_column
+from dfdx.reporting.evidence import by_column, has_ranges, over_column
 from dfdx.reporting.findings import Listed
 from dfdx.verbs.binned import binned
 from dfdx.verbs.drift import drift_plan
@@ -110,11 +110,10 @@ class Tables:
         """The drift of scores over those of these columns that hold a few periods."""
         for name in names if self.request.models else []:
             bins = self.tidy[by_column(name)]
-            is_cut = (bins.numbers("lower") < bins.numbers("upper")).any()
             is_time = self.request.columns.source.kind(name) == "time" or is_named_like_a_period(
                 name
             )
-            if is_time and not is_cut and 1 < bins.numbers("bin").max() <= _MOST_PERIODS:
+            if is_time and not has_ranges(bins) and 1 < bins.numbers("bin").max() <= _MOST_PERIODS:
                 own, plan = drift_plan(self.request, name, [], None)
                 self.add(over_column(name), plan, True, own)
 

@@ -14,6 +14,7 @@ from dfdx.kernels.arrays import Array, run_starts
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.numbering import number_rows
 from dfdx.kernels.sums import sum_by
+from dfdx.reading.dates import read_dates
 from dfdx.reading.values import as_numbers, parse_number
 
 MOST_LEVELS = 1_000
@@ -24,7 +25,6 @@ _ID_NAME = re.compile(
     r"|^(?i:case|child|fam|family|hh|pat|patient|person|school|student|subj|subject|user)id$"
 )
 _CALENDAR_NAME = re.compile(r"(^|[\W_])(?i:year|yr|date|month|period|quarter|vintage)($|[\W_])")
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
 LIKE_AN_ID = "it looks like an id or free text"
 
 
@@ -125,7 +125,7 @@ def segment(column: Column, n: Array, events: Array, bins: int) -> Segments | st
     if column.missing is not None and column.missing.all():
         return "it is empty"
     from_text = _spells_numbers(column)
-    column = as_numbers(column) if from_text else _read_dates(column)
+    column = as_numbers(column) if from_text else read_dates(column)
     if column.coded or column.kind == "boolean":
         found = _of_levels(column, n)
     else:
@@ -211,27 +211,6 @@ def _spells_numbers(column: Column) -> bool:
         return False
     numbers = [parse_number(column.levels[code]) for code in used]
     return None not in numbers and (len(used) > MOST_LEVELS or any(v and v % 1 for v in numbers))
-
-
-def _read_dates(column: Column) -> Column:
-    """Dates that were read as text, as from a CSV file, become dates."""
-    if not column.coded:
-        return column
-    used = column.used_codes()
-    words = (column.levels[code] for code in used)
-    if not all(isinstance(word, str) and _ISO_DATE.fullmatch(word.strip()) for word in words):
-        return column
-    times = ticks_of([column.levels[code] for code in used])
-    if np.isnat(times).any():
-        return column
-    ticks = np.zeros(len(column.levels), np.int64)
-    ticks[used] = times.view(np.int64)
-    return Column(column.name, "time", ticks[column.values], column.missing, tick="M8[us]")
-
-
-def ticks_of(words: Sequence[str]) -> Array:
-    times = pd.to_datetime([w.strip() for w in words], format="ISO8601", errors="coerce", utc=True)
-    return times.tz_localize(None).to_numpy().astype("M8[us]")
 
 
 def _is_id(column: Column, values: Array, mass: Array) -> bool:

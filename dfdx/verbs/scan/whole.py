@@ -18,11 +18,12 @@ from dfdx.kernels.grid import searcher
 from dfdx.kernels.logit import expit, logit
 from dfdx.kernels.numbering import members, number_rows
 from dfdx.kernels.sums import sum_by
+from dfdx.reading.dates import ticks_of
 from dfdx.reading.rows import Rows
 from dfdx.reading.values import parse_number
 from dfdx.verbs.scan.finding import Finding, SegmentCounts
 from dfdx.verbs.scan.rows import Sample, Stream, of_probabilities
-from dfdx.verbs.scan.segments import Segments, ticks_of
+from dfdx.verbs.scan.segments import Segments
 
 _BINS = 128  # of equal size, and as many of equal width
 _MOST_TABLES = 200  # in one pass
