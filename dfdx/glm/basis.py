@@ -7,7 +7,7 @@ that residual is only rounding error, the column is aliased.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy
@@ -17,7 +17,9 @@ from dfdx.glm.block import Block
 from dfdx.glm.design import Design
 from dfdx.kernels.arrays import Array, map_blocks, spread_sample, sum_blocks
 from dfdx.kernels.memo import memo
+from dfdx.kernels.scratch import Scratch
 
+T = TypeVar("T")
 SAMPLE_ROWS = 1 << 15
 # A column is well-conditioned if the earlier ones leave this share of its sum of squares.
 _INDEPENDENT = 1e-5
@@ -81,8 +83,8 @@ class Basis:
         """Working coefficients with the same linear predictor as `beta`."""
         return np.linalg.solve(self.combinations, beta)[self.kept]
 
-    def block_of(self, at: slice) -> Block:
-        block = self.design.centred(at, self.centre)[0]
+    def block_of(self, at: slice, scratch: Scratch | None = None) -> Block:
+        block = self.design.centred(at, self.centre, scratch)[0]
         if self.rank == self.design.width and not self._mixed.any():
             return block
         place = np.full(self.design.width, -1)
@@ -90,7 +92,7 @@ class Basis:
         plain = place[block.dense_at] >= 0
         mixed = block.times(self.recipes[:, self.kept[self._mixed]])
         dense_at = np.concatenate([place[block.dense_at][plain], np.flatnonzero(self._mixed)])
-        result = Block(np.concatenate([block.dense[plain], mixed]), dense_at)
+        result = Block(np.concatenate([block.dense[plain], mixed]), dense_at, scratch=scratch)
         if block.sparse is not None and (stays := place[block.sparse_at] >= 0).any():
             # Entries of other columns are zeroed in place, which keeps the rows equally long.
             sparse, renumber = block.sparse, np.maximum(np.cumsum(stays) - 1, 0).astype(np.int32)
@@ -103,19 +105,20 @@ class Basis:
     def _only_block(self) -> Block:
         return self.block_of(slice(0, self.design.height))
 
-    def block(self, at: slice) -> Block:
-        return (
-            self._only_block if self.design.height <= self.design.block_rows else self.block_of(at)
-        )
+    def _on_blocks(self, work: Callable[[Block, slice], T]) -> Callable[[slice], T]:
+        """Each block takes the memory of the one before, so `work` must keep no view of it."""
+        if self.design.height <= self.design.block_rows:
+            return lambda at: work(self._only_block, at)
+        scratch = Scratch()
+        return lambda at: work(self.block_of(at, scratch), at)
 
     def sum(self, work: Callable[[Block, slice], Sequence[Any]]) -> list[Any]:
-        design = self.design
-        return sum_blocks(lambda at: work(self.block(at), at), design.height, design.block_rows)
+        return sum_blocks(self._on_blocks(work), self.design.height, self.design.block_rows)
 
     def map(self, work: Callable[[Block, slice], Array]) -> Array:
         """Results for each block, joined along their last axis."""
-        design = self.design
-        parts = map_blocks(lambda at: work(self.block(at), at), design.height, design.block_rows)
+        own = self._on_blocks(lambda block, at: np.require(work(block, at), requirements="O"))
+        parts = map_blocks(own, self.design.height, self.design.block_rows)
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     def conditioned(self, weights: Array, beta: Array) -> tuple["Basis", Array, Array]:

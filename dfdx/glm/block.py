@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dfdx.kernels.arrays import Array
+from dfdx.kernels.scratch import Scratch
 
 
 @dataclass
@@ -19,10 +20,14 @@ class Block:
     dense_at: Array  # which columns of X these are
     sparse: Any = None  # a scipy CSR array, with a row for each row of X
     sparse_at: Any = None
+    scratch: Scratch | None = None  # of the pass that this is one block of
 
     @property
     def width(self) -> int:
         return len(self.dense_at) + (0 if self.sparse is None else len(self.sparse_at))
+
+    def _room(self) -> Array | None:
+        return self.scratch.matrix("product", self.dense.shape) if self.scratch else None
 
     def times(self, beta: Array) -> Array:
         """Xβ; for a matrix, its transpose."""
@@ -55,7 +60,7 @@ class Block:
     def gram(self, weights: Array) -> Array:
         """X'WX."""
         root = np.sqrt(weights)
-        scaled = self.dense * root
+        scaled = np.multiply(self.dense, root, out=self._room())
         result = np.empty((self.width, self.width))
         result[self.dense_at[:, None], self.dense_at] = np.dot(scaled, scaled.T)
         if self.sparse is not None:
@@ -68,7 +73,9 @@ class Block:
 
     def quadratic(self, matrix: Array) -> Array:
         """x'Mx for each row x, with M symmetric."""
-        product = matrix[self.dense_at[:, None], self.dense_at] @ self.dense
+        product = np.matmul(
+            matrix[self.dense_at[:, None], self.dense_at], self.dense, out=self._room()
+        )
         if self.sparse is None:
             return np.einsum("ij,ij->j", product, self.dense)
         product += 2 * (self.sparse @ matrix[self.sparse_at[:, None], self.dense_at]).T

@@ -10,6 +10,7 @@ import scipy
 from dfdx.glm.block import Block
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.memo import memo
+from dfdx.kernels.scratch import Scratch
 
 _BLOCK_VALUES = 3 << 17
 
@@ -100,13 +101,15 @@ class Design:
         names, terms = [*self.names, *other.names], [*self.terms, *other.terms]
         return replace(self, entries=[*self.entries, *moved], names=names, terms=terms)
 
-    def block(self, at: slice) -> Block:
+    def block(self, at: slice, scratch: Scratch | None = None) -> Block:
+        """With a `scratch`, it is valid only until the next block is made."""
         rows, size = at if self.rows is None else self.rows[at], at.stop - at.start
         entries, dense_at = self._dense
-        dense = _values(entries, rows, size)
+        room = scratch.matrix("dense", (len(entries), size)) if scratch else None
+        dense = _values(entries, rows, size, room)
         wide = [entry for entry in self.entries if entry.shifts]
         if not wide:
-            return Block(dense, dense_at)
+            return Block(dense, dense_at, scratch=scratch)
         sparse_at = np.setdiff1d(np.arange(self.width), dense_at)
         columns = np.empty((size, len(wide)), np.int32)
         for i, entry in enumerate(wide):
@@ -116,13 +119,16 @@ class Design:
         pointers = np.arange(0, columns.size + 1, len(wide), dtype=np.int32)
         stored = _values(wide, rows, size).T.ravel(), columns.ravel(), pointers
         sparse = scipy.sparse.csr_array(stored, shape=(size, len(sparse_at)))
-        return Block(dense, dense_at, sparse, sparse_at)
+        return Block(dense, dense_at, sparse, sparse_at, scratch)
 
-    def centred(self, at: slice, centre: Array) -> tuple[Block, Array]:
+    def centred(
+        self, at: slice, centre: Array, scratch: Scratch | None = None
+    ) -> tuple[Block, Array]:
         """The block less `centre`, and the rest of `centre`: sparse columns cannot be moved."""
-        block, rest = self.block(at), centre.copy()
+        block, rest = self.block(at, scratch), centre.copy()
         if centre.any():
-            block.dense -= centre[block.dense_at, None]
+            for row in np.flatnonzero(shifts := centre[block.dense_at]):
+                block.dense[row] -= shifts[row]
             rest[block.dense_at] = 0
         return block, rest
 
@@ -133,10 +139,19 @@ def _read(part: Array | Lookup | float, rows: Array | slice) -> Array | float:
     return part if isinstance(part, float) else part[rows]
 
 
-def _values(entries: Sequence[Entry], rows: Array | slice, size: int) -> Array:
-    values = np.empty((len(entries), size))
+def _values(
+    entries: Sequence[Entry], rows: Array | slice, size: int, into: Array | None = None
+) -> Array:
+    values = np.empty((len(entries), size)) if into is None else into
+    codes, own = None, np.empty(0, np.intp)
     for out, entry in zip(values, entries, strict=True):
-        out[:] = _read(entry.parts[0], rows) if entry.parts else 1.0
+        first = entry.parts[0] if entry.parts else 1.0
+        if isinstance(first, Lookup) and first.table.dtype == float:
+            if first.codes is not codes:  # a factor's columns come together, and share them
+                codes, own = first.codes, first.codes[rows].astype(np.intp, copy=False)
+            first.table.take(own, out=out, mode="wrap")
+        else:
+            out[:] = _read(first, rows)
         for part in entry.parts[1:]:
             out *= _read(part, rows)
     return values
