@@ -16,6 +16,7 @@ Kind: TypeAlias = Literal["number", "boolean", "time", "text", "category", "nest
 
 SAS_ZERO = 16.0**-65  # what pandas.read_sas makes of a zero in a transport file
 EXACT_FLOATS = 2**53  # from here on, floats skip whole numbers
+_GLANCE = 4096  # rows, which usually show every level
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,14 @@ class Column:
         return extremes(present) if len(present) else (np.int8(0), np.int8(0))
 
     def used_codes(self) -> Array:
-        used = np.zeros(len(self.levels), bool)
-        used[self.present()] = True
+        return self._used.copy()
+
+    @memo
+    def _used(self) -> Array:
+        used, present = np.zeros(len(self.levels), bool), self.present()
+        used[present[:: len(present) // _GLANCE + 1]] = True
+        if len(present) >= _GLANCE and not used.all():
+            used[present] = True
         return np.flatnonzero(used)
 
 
