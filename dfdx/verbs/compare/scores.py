@@ -69,5 +69,7 @@ def _estimates(assessment: Assessment) -> dict[str, Estimate]:
         scale = grouped.mean_weight
         if name == "auc" and not request.cluster:
             scale = scale * paired.delong_scale(scores)
-        found[name] = Estimate(value, influence[:, scores.place] * grouped.groups.broadcast(scale))
+        found[name] = Estimate(
+            value, influence.take(scores.place, axis=1) * grouped.groups.broadcast(scale)
+        )
     return found
