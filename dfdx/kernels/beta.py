@@ -10,12 +10,17 @@ _LEAST_SHAPE = 0.5
 
 
 def beta_cdf(a: Array, b: Array, x: Array, beside: Array | None = None) -> Array:
-    """Where it is plainly below or above Φ(`beside`), it may be given as 0 or 1."""
-    if beside is None or len(x) < _FEW:
-        return scipy.special.betainc(a, b, x)
-    gap = deviate(a, b, x) - beside
-    found, close = (gap > 0).astype(float), np.flatnonzero(~(np.abs(gap) > margin(a, b)))
-    found[close] = scipy.special.betainc(a[close], b[close], x[close])
+    """Where it is plainly below or above Φ(`beside`), it may be given as 0 or 1.
+
+    It is 1 where a is not positive, and otherwise 0 where b is not.
+    """
+    found, needed = (a <= 0).astype(float), ~((a <= 0) | (b <= 0))
+    if beside is not None and len(x) >= _FEW:
+        gap = deviate(a, b, x) - beside
+        found[gap > 0] = 1
+        needed &= ~(np.abs(gap) > margin(a, b))
+    at = np.flatnonzero(needed)
+    found[at] = scipy.special.betainc(a[at], b[at], x[at])
     return found
 
 

@@ -1,6 +1,7 @@
 """Number the distinct rows of some columns, in sorted order with missing values last."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -184,8 +185,13 @@ def _tied_key(values: Array) -> tuple[Array, int]:
 
 def has_many_ties(columns: Sequence[Column], rows: int) -> bool:
     """Whether merging equal rows would shrink them tenfold, judged by repeats in a sample."""
-    size = min(rows, 4 * int(rows**0.5) + 64)
-    sample = np.random.default_rng(0).choice(rows, size, replace=False, shuffle=False)
+    size = len(sample := _sample(rows))
     distinct = len(number_rows([column[sample] for column in columns], size).examples)
     # Among d equally common values, a sample of s repeats about s² / 2d times.
     return size - distinct > min(5 * size * size / max(rows, 1), 0.9 * size)
+
+
+@lru_cache(maxsize=8)
+def _sample(rows: int) -> Array:
+    size = min(rows, 4 * int(rows**0.5) + 64)
+    return np.random.default_rng(0).choice(rows, size, replace=False, shuffle=False)

@@ -25,6 +25,9 @@ class Scratch(threading.local):
             found = self._arrays[name, dtype] = np.empty(size, dtype)
         return found[:size]
 
+    def matrix(self, name: str, shape: tuple[int, ...]) -> Array:
+        return self(name, shape[0] * shape[1]).reshape(shape)
+
     def cast(self, name: str, values: Array, dtype: DTypeLike) -> Array:
         if values.dtype == dtype and values.flags.c_contiguous:
             return values

@@ -37,8 +37,7 @@ class CountLaw(NamedTuple):
         below = self.mean - count + self.variance / share
         rare = share <= 0.5
         above, below = np.where(rare, above, size - below), np.where(rare, size - above, below)
-        tail = beta_cdf(np.maximum(above, 1e-300), np.maximum(below + 1, 1e-300), share, beside)
-        tail = np.where(above <= 0, 1.0, np.where(below <= -1, 0.0, tail))
+        tail = beta_cdf(above, below + 1, share, beside)
 
         constant = self.mean * (1 - self.mean / self.n)
         spread = (self.variance < _SMALL_VARIANCE) & (self.variance < _SPREAD_OUT * constant)
