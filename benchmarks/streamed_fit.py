@@ -143,7 +143,9 @@ def main(share=1.0):
         found = run("lazy", paths)
         data.heading("Work", "Peak memory", "Passes", "Time")
         work = f"`coefficients`, {len(paths)}M x 20 of Parquet"
-        data.row(work, f"{found['peak']:,.0f} MB in all", found["passes"], f"{found['seconds']:.1f} s")
+        data.row(
+            work, f"{found['peak']:,.0f} MB in all", found["passes"], f"{found['seconds']:.1f} s"
+        )
         data.heading("Work", "Peer", "Peer, s", "Largest gap", "dfdx, s", "Passes", "Speed")
         paths = paths[: round(CLUSTER_FILES * share)]
         race("Dask", ["dask-ml, lbfgs", "dask-ml, newton"], paths)

@@ -112,10 +112,17 @@ def _shift(evidence: Evidence, found: _Departure, remedy: str) -> Finding:
 def bins_outside(evidence: Evidence) -> str:
     outside, bins = evidence.count("binned", "outside"), len(evidence.rows["binned"])
     band, chance = level_words(evidence.settings.level), amount(round(bins * evidence.alpha, 6))
-    return (
-        f"{outside:,} of {counted(bins, 'bin')} fell outside the {band} band, "
-        f"against at most {chance} expected by chance"
-    )
+    text = f"{outside:,} of {counted(bins, 'bin')} fell outside the {band} band"
+    if _chance_of_so_many(evidence) >= evidence.alpha and not evidence.settings.cluster:
+        return f"{text}, which is within chance" if outside else text
+    return f"{text}, against at most {chance} expected by chance"
+
+
+def _chance_of_so_many(evidence: Evidence) -> float:
+    if evidence.settings.cluster:  # bins that share clusters move together
+        return 1.0
+    outside, bins = evidence.count("binned", "outside"), len(evidence.rows["binned"])
+    return float(scipy.special.bdtrc(outside - 1, bins, evidence.alpha))
 
 
 def _bow(evidence: Evidence) -> str | None:
@@ -154,11 +161,7 @@ def _lone_pattern(evidence: Evidence) -> Finding | None:
 
 def shape(evidence: Evidence, causes: Sequence[Finding]) -> Iterator[Finding]:
     """What the fit tests and the bins show. It ranks below the columns that may be its `causes`."""
-    bins = len(evidence.rows["binned"])
-    outside = scipy.special.bdtrc(evidence.count("binned", "outside") - 1, bins, evidence.alpha)
-    outside = (
-        1.0 if evidence.settings.cluster else outside
-    )  # bins that share clusters move together
+    bins, outside = len(evidence.rows["binned"]), _chance_of_so_many(evidence)
     tests = evidence.tests
     if lone := _lone_pattern(evidence):
         tests = [test for test in tests if test["test"] not in _OF_PEARSON]

@@ -10,8 +10,9 @@ from dfdx.reporting.evidence import Evidence
 # Odds that are off by less than this share seldom change a decision.
 MATTERS = 0.1
 _DOUBT = "Among so many checks, chance could produce this."
-# The share of the false alarms that each kind of check may raise. They add up to less than 1.
-_BUDGET = {"scan": 0.5, "shift": 0.14, "slope": 0.14, "tests": 0.14}
+# The share of the false alarms that each kind of check may raise. The rest is for a weak
+# model that chance makes look useless or separated.
+_BUDGET = {"scan": 0.3, "shift": 0.1, "slope": 0.1, "tests": 0.1}
 
 
 class Severity(IntEnum):

@@ -39,7 +39,6 @@ def test_the_text_gives_the_tables_figures(leverage):
         f"The AUC was {report.tables['validate'].corrected[0]:.2f}",
         f"from an apparent {report.tables['metrics'].auc[0]:.2f}",
         f"{bins.outside.sum()} of 22 bins fell outside the 95% band",
-        "against at most 1.1 expected by chance",
         f"{table.flagged.sum()} were flagged: {table.poor_fit.sum()} for poor fit, "
         f"{table.influential.sum()} for influence and {table.high_leverage.sum()} for high",
         "exceeded 0.05, and",
@@ -166,6 +165,7 @@ def test_bins_outside_with_no_trend_are_a_finding_beyond_chance(odd, too_many):
     report = exact_counts(shifts, 1000).logdx.report("y", "p", trials="n", bins=20)
     assert report.tables["binned"].outside.sum() == odd
     assert ("shape" in set(report.findings.kind)) == too_many
+    assert ("against at most 1 expected" if too_many else "which is within chance") in report.text
 
 
 @pytest.mark.parametrize(("odds_ratio", "weight"), [(1.06, "caution"), (1.14, "problem")])
