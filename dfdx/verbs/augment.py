@@ -110,17 +110,17 @@ class _RowDiagnostics(Annotator):
     ) -> None:
         counted = assessment.counted
         self.is_clustered = bool(counted.request.cluster)
-        self.roles = reader.roles
-        self.rules, self.unit, self.prefix, self.held_out = rules, unit, prefix, held_out
-        if counted.source.distributed:  # its batches never meet again, to be added up
-            reader.read_again()
-        is_settled = counted.source.stable or counted.source.distributed
-        self.fitted_to, self.seen = None if is_settled else reader.audit, Audit()
         self.find = (
             _of_stream(assessment, rules)
             if assessment.is_streamed
             else _of_patterns(assessment, rules, unit)
         )
+        self.roles = reader.roles  # as the fit's reading has left them
+        self.rules, self.unit, self.prefix, self.held_out = rules, unit, prefix, held_out
+        if counted.source.distributed:  # its batches never meet again, to be added up
+            reader.read_again()
+        is_settled = counted.source.stable or counted.source.distributed
+        self.fitted_to, self.seen = None if is_settled else reader.audit, Audit()
 
     @computing()
     def columns(self, batch: Batch) -> Table:
