@@ -8,10 +8,10 @@ import numpy as np
 
 from dfdx.core.counted import Counted
 from dfdx.core.fitted import Fitted, fit_formula
-from dfdx.core.streamed import fit_streamed, streamed_meat
+from dfdx.core.streamed import RowFits, end_to_end, fit_streamed, streamed_meat
 from dfdx.counts.grouped import Grouped
 from dfdx.counts.scores import fitted_scores, given_scores
-from dfdx.counts.summary import Summary
+from dfdx.counts.summary import Summary, outline
 from dfdx.counts.tally import Tally
 from dfdx.errors import warn
 from dfdx.formula.parse import Formula
@@ -41,6 +41,7 @@ class Assessment:
     formula: Formula | None = None
     model: Label = None
     own_summary: Summary | None = None  # of some of the groups, or with finer cells
+    whole: "Assessment | None" = None  # the streamed fit, whose fitted values that summary holds
 
     @property
     def summary(self) -> Summary | None:
@@ -49,13 +50,22 @@ class Assessment:
         return self.own_summary or (first and first.refined)
 
     def lots(self) -> Iterator["Assessment"]:
-        """Of a few groups each, if a summary of them all would be too large to hold."""
-        first = self.counted.outlines.get(self.model)
+        """Of a few groups each, if a summary of them all would be too large to hold.
+
+        Of a streamed fit, only these have `scores`.
+        """
+        first = self._outline if self.is_streamed else self.counted.outlines.get(self.model)
+        whole = self if self.is_streamed else None
         if first is None or len(lots := first.lots()) == 1:
-            yield self
+            yield replace(self, own_summary=first.refined, whole=whole) if first and whole else self
             return
         for members in tracked(lots, "lots of groups"):
-            yield replace(self, own_summary=first.only(members).refined)
+            yield replace(self, own_summary=first.only(members).refined, whole=whole)
+
+    @memo
+    def _outline(self) -> Summary:
+        counted = self.counted
+        return outline(counted.reader, counted.request.by, [RowFits.of(self.fits)], False)[0]
 
     def beside(self, model: Label) -> "Assessment":
         """Of another column of scores, in the same groups."""
@@ -71,6 +81,8 @@ class Assessment:
     @memo
     def fitted(self) -> Fitted:
         assert self.formula is not None
+        if self.whole is not None:
+            return self.whole.fitted
         if (sample := self.counted.sample) is not None:
             return fit_streamed(self.counted, self.formula, sample)
         return fit_formula(self.counted, self.formula)
@@ -85,9 +97,13 @@ class Assessment:
         """For a verb that needs every pattern."""
         return replace(self, counted=self.counted.gathered) if self.is_streamed else self
 
-    @property
+    @memo
     def fits(self) -> Fits:
-        return self.fitted.fits
+        fitted = self.fitted
+        if self.whole is None:
+            return fitted.fits
+        places = np.searchsorted(fitted.members, self.members).tolist()
+        return end_to_end([fitted.fits.alone(place) for place in places])
 
     @property
     def grouped(self) -> Grouped:
@@ -110,10 +126,10 @@ class Assessment:
     @property
     def p(self) -> Array:
         """The probability of each row of `grouped`."""
-        if self.formula:
-            return expit(self.fits.eta)
         if self.summary:
             return self.scores.p
+        if self.formula:
+            return expit(self.fits.eta)
         read = ranks if self.counted.request.ranks_only else as_numbers
         return read(self.grouped.columns([self.model])[self.model]).values
 
@@ -133,6 +149,7 @@ class Assessment:
     def scores(self) -> Scores:
         if self.summary:
             return self.summary.scores
+        assert not self.is_streamed
         placed = not self.counted.request.is_binomial
         if not self.formula:
             return given_scores(self.grouped, self.p, placed, self.counted.request.ranks_only)

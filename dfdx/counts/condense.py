@@ -70,7 +70,8 @@ class _Plan(NamedTuple):
 def overview(reader: Passes, by: Sequence[Label], on: Label) -> Overview:
     def look(rows: Rows) -> Overview:
         sample = rows.columns[on].values[spread_sample(len(rows), _SAMPLE)]
-        example = rows.batch.take([on], rows.positions(np.arange(min(len(rows), 1))))
+        names = [on] if on in rows.batch.series else []  # a fitted value is none of the user's
+        example = rows.batch.take(names, rows.positions(np.arange(min(len(rows), 1))))
         return Overview(tally_rows(rows, by, {"n": rows.size}), sample, len(rows), example)
 
     def merge(parts: list[Overview]) -> Overview:

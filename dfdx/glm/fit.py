@@ -174,11 +174,17 @@ class Fit:
         whitened = np.linalg.solve(self.working_root, self.state.beta)
         return outside @ (whitened - projected[:, -1]), outside
 
-    def residualise(self, columns: Array) -> Array:
-        """Each row of `columns`, less its regression on the design with the fit's weights."""
+    def cross(self, columns: Array) -> Array:
+        """X'Vz, for each row z of `columns`."""
         weighted = columns * self.moments[1]
-        (totals,) = self.basis.sum(lambda block, at: [block.totals(weighted[:, at])])
-        slopes = self.covariance @ totals
+        return self.basis.sum(lambda block, at: [block.totals(weighted[:, at])])[0]
+
+    def residualise(self, columns: Array, cross: Array | None = None) -> Array:
+        """Each row of `columns`, less its regression on the design with the fit's weights.
+
+        A lot of a stream must be given the `cross` of all the lots.
+        """
+        slopes = self.covariance @ (self.cross(columns) if cross is None else cross)
         return columns - self.basis.map(lambda block, _: block.times(slopes))
 
     def finite_predictor(self) -> LinearPredictor:

@@ -114,14 +114,18 @@ class Stream:
         fit = self.fit
         return self.fit_other(lambda lot: change(lot.once(fit)))
 
-    def fit_other(self, coder: Coder, method: str = "mle") -> Fit:
-        return fit_stream(self.lots, self.core, lambda _: coder, method)
+    def fit_other(
+        self, coder: Coder, method: str = "mle", only: Callable[[Lot], Array] | None = None
+    ) -> Fit:
+        """To the same rows, or to those that `only` picks."""
+        core = self.core if only is None else self.core.at(only(Lot.of(self.core)))
+        return fit_stream(replace(self.lots, only=only), core, lambda _: coder, method)
 
     def keeps_rank(self, design: Callable[[Lot], Design], rank: int) -> bool:
-        """Whether a design has this rank, which it has at least on the core."""
+        """Whether a design has no more than this rank, which it reaches on the core."""
         basis = find_basis(design(Lot.of(self.core)))
         if basis.rank > rank or not len(basis.dropped):
-            return basis.rank == rank
+            return basis.rank <= rank
         null = NullVectors.of(basis, basis.recipes[:, basis.dropped], least_error=1e-9)
         return not self.lots.sum(lambda lot: [int(null.coordinates(design(lot)).any())])[0]
 

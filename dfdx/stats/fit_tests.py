@@ -1,13 +1,14 @@
 """The goodness-of-fit tests that do not bin."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
-from dfdx.kernels.logit import Binomial
+from dfdx.kernels.logit import Binomial, expit
 from dfdx.stats.dependence import clustered_statistic
 from dfdx.stats.influence import pattern_residuals
 from dfdx.stats.scores import Scores
@@ -32,8 +33,8 @@ def pattern_tests(
     `residualise` takes from each row of its argument the regression on the design.
     """
     terms, df = Binomial(eta, n, events), groups.sizes - rank
-    residual, variance = terms.residual, terms.variance
-    p, pearson, deviance = pattern_residuals(n, events, eta)
+    variance = terms.variance
+    _, pearson, deviance = pattern_residuals(n, events, eta)
     tests = {
         "pearson": chi_square(groups.dot(pearson, pearson), df),
         "deviance": chi_square(groups.dot(deviance, deviance), df),
@@ -44,29 +45,52 @@ def pattern_tests(
         note = "The patterns are too sparse for a chi-square distribution."
         tests[name] = tests[name].withheld((df > 0) & ~(sparseness <= most), note)
 
-    tilt = 1 - 2 * p
-    columns = np.array([tilt / np.maximum(variance, 1e-150), tilt, *stukel_columns(eta)])
+    columns = shape_columns(eta)
+    columns = np.vstack([columns[0] / np.maximum(variance, 1e-150), columns])
     unexplained = residualise(columns)
-    raw, left = groups.dot(columns**2, variance), groups.dot(unexplained**2, variance)
-    left[left < _UNEXPLAINED * np.maximum(raw, 1e-6 * groups.sum(variance))] = 0
+    raw, left = (groups.dot(x[0] ** 2, variance) for x in (columns, unexplained))
+    left = _beyond_rounding(left, raw, groups.sum(variance))
 
     # Osius and Rojek (1992): the normal limit of Pearson's statistic for many patterns.
-    spread = 2 * (groups.sizes - groups.sum(1 / n)) + left[0]
+    spread = 2 * (groups.sizes - groups.sum(1 / n)) + left
     # It is centred on J - k, but one-subject patterns keep their part of k: a bias of Σh/m.
     off_centre = (spread > 0) & (groups.sum(subject_leverage) > 0.3 * np.sqrt(spread))
     osius_rojek = normal(tests["pearson"].statistic - df, spread).withheld(
         off_centre, "Too few subjects for this many coefficients: the statistic is off centre."
     )
-    scale = np.where(left[2:] > 0, left[2:] ** -0.5, 0)
-    added = unexplained[2:] * groups.broadcast(scale)
-    information = groups.gram(added, variance)
-    others = {
-        "osius_rojek": osius_rojek,
-        "stukel": score_test(groups.dot(added, residual).T, information),
-        # le Cessie, van Houwelingen, Copas and Hosmer: Σ (y - p)² - Σ p (1 - p) over subjects.
-        "sum_of_squares": normal(groups.dot(tilt, residual), left[1]),
-    }
+    others = shape_tests(*shape_sums(groups, columns[1:], unexplained[1:], terms))
+    others["osius_rojek"] = osius_rojek
     return tests | {name: test.void(df < 1, NOTHING_LEFT) for name, test in others.items()}
+
+
+def _beyond_rounding(left: Array, raw: Array, total: Array) -> Array:
+    return np.where(left > _UNEXPLAINED * np.maximum(raw, 1e-6 * total), left, 0)
+
+
+def shape_columns(eta: Array) -> Array:
+    """That of the sum of squares, and Stukel's two."""
+    return np.array([1 - 2 * expit(eta), *stukel_columns(eta)])
+
+
+def shape_sums(groups: Groups, columns: Array, unexplained: Array, terms: Binomial) -> list[Array]:
+    """The arguments of `shape_tests`, which add up over any split of the patterns."""
+    variance, residual = terms.variance, terms.residual
+    raw, total = groups.dot(columns**2, variance).T, groups.sum(variance)[:, None]
+    scores = groups.dot(columns[0], residual), groups.dot(unexplained[1:], residual).T
+    return [raw, total, groups.gram(unexplained, variance), *scores]
+
+
+def shape_tests(
+    raw: Array, total: Array, information: Array, excess: Array, score: Array
+) -> dict[str, Test]:
+    left = _beyond_rounding(np.einsum("gii->gi", information), raw, total)
+    scale = np.where(left[:, 1:] > 0, left[:, 1:] ** -0.5, 0)
+    information = information[:, 1:, 1:] * scale[:, None] * scale[..., None]
+    return {
+        "stukel": score_test(score * scale, information),
+        # le Cessie, van Houwelingen, Copas and Hosmer: Σ (y - p)² - Σ p (1 - p) over subjects.
+        "sum_of_squares": normal(excess, left[:, 0]),
+    }
 
 
 def stukel_columns(eta: Array) -> Array:
@@ -95,18 +119,38 @@ def score_test(
     return test.void(np.isnan(clustered[0][:, 0, 0]), FEW_CLUSTERS)
 
 
+class AddedSums(NamedTuple):
+    """For the score test of some added columns. Each has a leading axis for the groups."""
+
+    raw: Array  # each column's information,
+    left: Array  # what the model leaves of it,
+    total: Array  # and that of a column of ones
+    score: Array
+    independent: Array  # the covariance of the scores if subjects are independent,
+    spread: Array  # and their sandwich
+
+    @staticmethod
+    def of(columns: Array, unexplained: Array, p: Array, variance: Variance) -> "AddedSums":
+        """The model leaves the part `unexplained` of the `columns`."""
+        groups, n = variance.groups, variance.events + variance.others
+        information = n * p * (1 - p)
+        raw, left = (groups.dot(x**2, information).T for x in (columns, unexplained))
+        score = groups.dot(unexplained, variance.events - n * p).T
+        covariances = variance.if_independent(p, unexplained), variance.around_zero(p, unexplained)
+        return AddedSums(raw, left, groups.sum(information)[:, None], score, *covariances)
+
+    def test(self, units: Array) -> Test:
+        """`units` are each group's clusters, or else its subjects."""
+        noise = np.einsum("gii->gi", self.independent)
+        is_real = (_beyond_rounding(self.left, self.raw, self.total) > 0) & (noise > 0)
+        scale = np.where(is_real, noise**-0.5, 0)
+        both = scale[:, None] * scale[..., None]
+        return score_test(self.score * scale, self.independent * both, (self.spread * both, units))
+
+
 def added_columns_test(columns: Array, unexplained: Array, p: Array, variance: Variance) -> Test:
-    """The score test of adding `columns`, of which the model leaves the part `unexplained`."""
-    groups, n = variance.groups, variance.events + variance.others
-    information = n * p * (1 - p)
-    raw, left = (groups.dot(x**2, information) for x in (columns, unexplained))
-    real = left > _UNEXPLAINED * np.maximum(raw, 1e-6 * groups.sum(information))
-    noise = groups.dot(unexplained**2, variance.noise(p))
-    loading = unexplained * groups.broadcast(np.where(real & (noise > 0), noise**-0.5, 0))
-    count = variance.subjects if variance.clusters is None else variance.cluster_count
-    clustered = variance.around_zero(p, loading), count
-    score = groups.dot(loading, variance.events - n * p).T
-    return score_test(score, variance.if_independent(p, loading), clustered)
+    units = variance.subjects if variance.clusters is None else variance.cluster_count
+    return AddedSums.of(columns, unexplained, p, variance).test(units)
 
 
 def spiegelhalter(scores: Scores, residual: Array, variance: Array) -> Test:

@@ -33,6 +33,11 @@ class Records(NamedTuple):
     def residuals(self, p: Array) -> Array:
         return self.events - self.n * p[self.item]
 
+    def residual_totals(self, p: Array, loading: Array) -> Array:
+        """Each cluster's Σw(y - p)x."""
+        residuals = self.residuals(p)
+        return np.array([self.by_cluster(x[self.item] * residuals) for x in loading])
+
 
 class Clusters(NamedTuple):
     groups: Groups  # of the clusters
@@ -98,12 +103,7 @@ class Variance:
 
     def _residual_totals(self, p: Array, loading: Array) -> Array:
         assert self.clusters is not None
-
-        def work(records: Records) -> Array:
-            residuals = records.residuals(p)
-            return np.array([records.by_cluster(x[records.item] * residuals) for x in loading])
-
-        return self.clusters.totals(work)
+        return self.clusters.totals(lambda records: records.residual_totals(p, loading))
 
     def of_values(self, of_event: Array, of_other: Array) -> Array:
         """The covariance of Σwu with no model, where u is one loading or the other and Σwu = 0."""

@@ -19,7 +19,10 @@ from dfdx.core.verb import verb
 from dfdx.errors import counted, warn
 from dfdx.frames.source import Table
 from dfdx.glm.design import Design
+from dfdx.glm.fit import Fit
 from dfdx.glm.fits import fit_groups
+from dfdx.glm.newton import Counts
+from dfdx.glm.streamed import stream_of
 from dfdx.kernels.arrays import Array
 from dfdx.stats.calibration import Lines, accuracy, tjur
 from dfdx.stats.discrimination import discrimination
@@ -35,7 +38,7 @@ _OF_SCORES |= typed("float", "calibration_slope calibration_slope_se")
 _OF_SCORES |= typed("float", "calibration_intercept_low calibration_intercept_high")
 _OF_SCORES |= typed("float", "calibration_slope_low calibration_slope_high joint_intercept")
 _OF_SCORES |= typed("float", "oe_ratio_low oe_ratio_high") | typed("int?", "n_impossible")
-_OF_FIT = typed("int", "n_patterns n_parameters")
+_OF_FIT = typed("int?", "n_patterns") | typed("int", "n_parameters")
 _OF_FIT |= typed("float", "loglik aic bic mcfadden nagelkerke tjur")
 _LAST = typed("float", "brier_low brier_high scaled_brier gini average_precision ici e90")
 
@@ -95,7 +98,7 @@ def metrics(
 
     columns = _SHARED | (_OF_FIT if request.formulas else _OF_SCORES) | _LAST
     columns |= {"n_clusters": "int"} if request.cluster else {}
-    return Plan(columns, compute, Needs(patterns=bool(request.formulas)))
+    return Plan(columns, compute, Needs(patterns=bool(request.formulas), streams=True))
 
 
 def _of_ranks(assessment: Assessment) -> Table:
@@ -140,15 +143,24 @@ def _count_impossible(assessment: Assessment) -> Array:
     return found
 
 
+def _intercept_only(fit: Fit) -> tuple[Design, Counts]:
+    return Design.constant(fit.design.height), fit.counts
+
+
 def _of_fit(assessment: Assessment) -> Table:
     fits = assessment.fits
     groups, counts, n = fits.groups, fits.counts, assessment.scores.subjects
     if counts.offset is None:
-        null_loglik = saturated_loglik(n, groups.sum(counts.events))
+        events = assessment.grouped.groups.sum(assessment.grouped.weighted[0])
+        null_loglik = saturated_loglik(n, events / assessment.grouped.mean_weight)
+    elif assessment.is_streamed:
+        streams = [stream_of(each.fit) for each in fits.placed]
+        nulls = assessment.each(lambda stream: stream.refit(_intercept_only), streams)
+        null_loglik = np.array([fit.state.loglik for fit in nulls])
     else:
         null_loglik = fit_groups(Design.constant(groups.height), counts, groups)[0].loglik
     return {
-        "n_patterns": groups.sizes,
+        "n_patterns": np.nan * n if assessment.is_streamed else groups.sizes,
         "log_loss": abs(fits.loglik) / n,  # from the log-odds, which do not round to certainty
         "tjur": tjur(assessment.scores),
         **assessment.criteria(),

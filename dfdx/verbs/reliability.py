@@ -8,6 +8,7 @@ import numpy as np
 
 from dfdx.charts import curves
 from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
 from dfdx.core.dependence import inflation_of_scores
 from dfdx.core.options import Options, require_level
 from dfdx.core.request import Request
@@ -61,4 +62,4 @@ def reliability(
             table["n_drawn"] = np.bincount(step, assessment.grouped.sums["n"])
         return Result(table, steps)
 
-    return Plan(_SMOOTH if smooth else COLUMNS, compute)
+    return Plan(_SMOOTH if smooth else COLUMNS, compute, Needs(streams=True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Unpack
 
 from dfdx.charts import curves
+from dfdx.core.counted import Needs
 from dfdx.core.options import Options
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape, in_lots, typed
@@ -33,4 +34,6 @@ def roc(request: Request, *, ranks_only: bool = False, **_: Unpack[Options]) -> 
               threshold   fpr   tpr  precision
         1889        0.3  0.08  0.26       0.44
     """
-    return Plan(SHAPE.columns, in_lots(lambda each: Result(*roc_curve(each.scores))))
+    return Plan(
+        SHAPE.columns, in_lots(lambda each: Result(*roc_curve(each.scores))), Needs(streams=True)
+    )

@@ -12,6 +12,7 @@ import scipy
 from dfdx import limits
 from dfdx.charts import decisions as charts
 from dfdx.core.assessment import Assessment
+from dfdx.core.counted import Needs
 from dfdx.core.options import Options, require_count, require_level
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, Shape, in_lots, typed
@@ -96,7 +97,8 @@ def thresholds(
         return Result(table | {"threshold": threshold}, groups)
 
     whole = typed("int", " ".join(CELLS)) if request.roles.weights is None else {}
-    return Plan(_COLUMNS | whole | ({} if costs is None else typed("float", "cost")), compute)
+    columns = _COLUMNS | whole | ({} if costs is None else typed("float", "cost"))
+    return Plan(columns, compute, Needs(streams=True))
 
 
 def _listed(at: Any, ranks_only: bool) -> Array:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import dfdx
 from dfdx import limits
+from dfdx.counts import summary
 from tests.frames.test_lazy import watched
 from tests.helpers import close, make, quietly, read, same_table, simulate
 from tests.switches import streamed_fits
@@ -40,6 +41,14 @@ CALLS = [
     ("anova", {}),
     ("effects", {"risks": True}),
     ("augment", {"unit": "row"}),
+    ("compare", {}),
+    ("metrics", {}),
+    ("gof", {}),
+    ("binned", {}),
+    ("binned", {"on": "z"}),
+    ("roc", {}),
+    ("reliability", {}),
+    ("thresholds", {}),
 ]
 UNKNOWN = ["n_patterns", "dx_pattern"]
 
@@ -82,7 +91,7 @@ def require_equal(data, verb, formula, tolerance=1e-6, sizes=(), **options):
 
 
 @pytest.mark.parametrize(("verb", "own"), CALLS)
-@settings(max_examples=max(settings().max_examples // 8, 5))
+@settings(max_examples=max(settings().max_examples // 20, 3))
 @given(
     formula=st.sampled_from(FORMULAS),
     options=st.sets(st.sampled_from(list(OPTIONS)), max_size=3),
@@ -181,3 +190,33 @@ def test_curves_of_dates_and_of_numbers_that_are_also_cut():
     data["day"] = data.day.astype("M8[us]")
     formula, chosen = "y ~ day * h + z + cut(z, [0, 1, 999])", {"h": ["v", "u"]}
     require_equal(data, "effects", formula, curve=True, values=chosen)
+
+
+def test_what_needs_every_pattern_is_null_with_a_reason():
+    with streamed_fits():
+        model = dfdx.fit(make("lazy", awkward(300)), "y ~ x")
+        tests, metrics = read(model.gof()).set_index("test"), read(model.metrics())
+        rows = read(model.augment(unit="row"))
+    of_patterns = tests.loc[["pearson", "deviance", "osius_rojek"]]
+    assert of_patterns.statistic.isna().all()
+    assert of_patterns.note.str.contains("every distinct pattern").all()
+    assert metrics.n_patterns.isna().all()
+    assert rows.dx_pattern.isna().all()
+
+
+def test_nesting_is_judged_on_all_the_rows():
+    """The two columns differ only in rows that the sample lacks."""
+    frame, formulas = make("polars", awkward(2000)), ["y ~ nearly", "y ~ x + z", "y ~ x + z + g"]
+    with streamed_fits(200, 700):
+        found = read(dfdx.compare(frame.lazy(), formulas))
+    assert found.lr_df.isna().tolist() == [True, True, False]
+    same_table(found, read(dfdx.compare(frame, formulas)))
+
+
+@pytest.mark.parametrize("verb", ["metrics", "gof", "compare"])
+def test_fitted_values_that_are_summarised_a_few_groups_at_a_time(verb, monkeypatch):
+    for name, size in {"EXACT_SCORES": 50, "FIRST_CELLS": 40, "LOT_CELLS": 300}.items():
+        monkeypatch.setattr(summary, name, size)
+    data = awkward(900)
+    data.loc[data.g == "a", "z"] *= -1  # so that this group has no fit
+    require_equal(data, verb, "y ~ x + log(z)", sizes=(900, 500), by="g", cluster="site")

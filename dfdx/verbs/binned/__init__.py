@@ -109,7 +109,7 @@ def binned(
         return Result(table, groups, keys)
 
     withheld = typed("bool?", "outside") if request.cluster else {}
-    needs = Needs(columns={} if name is None else {name: as_finite})
+    needs = Needs(columns={} if name is None else {name: as_finite}, streams=True)
     return Plan({"bin": "int", **centre, **ends, **_STATISTICS, **withheld}, compute, needs)
 
 

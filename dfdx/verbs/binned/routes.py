@@ -1,14 +1,16 @@
 """Bin the rows under one model, by whichever route suits the values."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from dfdx import limits
 from dfdx.core.assessment import Assessment
+from dfdx.core.counted import scorer
 from dfdx.core.dependence import inflation_of_bins, score_points
+from dfdx.core.streamed import RowFits
 from dfdx.counts.bins import Bins, Cuts, bin_points, bin_rows
 from dfdx.counts.condense import Overview, overview, tally_values
 from dfdx.counts.grouped import Grouped
@@ -18,7 +20,7 @@ from dfdx.errors import DfdxError
 from dfdx.frames.labels import as_ticks
 from dfdx.frames.source import Batch, Source
 from dfdx.kernels.arrays import Array, map_blocks
-from dfdx.kernels.column import Label
+from dfdx.kernels.column import Label, number_column
 from dfdx.kernels.grid import searcher
 from dfdx.kernels.groups import Groups
 from dfdx.reading.levels import question_numbers_as_text
@@ -30,6 +32,7 @@ from dfdx.verbs.binned.calendar import calendar_bins, local_days
 
 T = TypeVar("T")
 _BLOCK = 1 << 16
+_FITTED = ("dfdx", "fitted")  # no column of the user's has this name
 Axis: TypeAlias = Literal["number", "time", "level"]
 Scorer: TypeAlias = Callable[[Rows], ScoredRows]
 
@@ -42,6 +45,12 @@ class Binned(NamedTuple):
 
 def bin_model(assessment: Assessment, source: Source, on: Label, axis: Axis, cuts: Cuts) -> Binned:
     counted, by = assessment.counted, assessment.counted.request.by
+    if assessment.is_streamed and on is None:
+        scored = _WithFitted(counted.reader, RowFits.of(assessment.fits))
+        seen = overview(scored, by, _FITTED)
+        return Binned(
+            bin_rows(scored, seen, _scoring(scorer(_FITTED)), cuts)[0], *[seen.groups.keys] * 2
+        )
     if assessment.formula and on is None:
         # Fitted values are known for each pattern, so the rows need not be read again.
         points = score_points(assessment)
@@ -101,20 +110,19 @@ def inflation(
 
 def _scorer(assessment: Assessment) -> Scorer:
     """Gives rows their probabilities. It may go to workers, so it refers to no frame."""
-    model, tally, fitted = assessment.model, None, np.empty(0)
-    if assessment.formula:
-        tally, place = (
-            assessment.grouped.tally,
-            assessment.scores.place if assessment.counted.request.cluster else None,
-        )
-        p = assessment.p if place is None else assessment.scores.p[place]  # ties made exact
-        fitted = assessment.grouped.on_tally(p)
+    if assessment.is_streamed:
+        return _scoring(RowFits.of(assessment.fits))
+    if not assessment.formula:
+        return _scoring(scorer(assessment.model))
+    tally, p = assessment.grouped.tally, assessment.p
+    if assessment.counted.request.cluster:
+        p = assessment.scores.p[assessment.scores.place]  # ties made exact
+    fitted = assessment.grouped.on_tally(p)
+    return _scoring(lambda rows: fitted[tally.locate(rows)])
 
-    def score(rows: Rows) -> ScoredRows:
-        p = rows.columns[model].values if tally is None else fitted[tally.locate(rows)]
-        return ScoredRows(p, rows.events, rows.size, rows.weight)
 
-    return score
+def _scoring(p: Callable[[Rows], Array]) -> Scorer:
+    return lambda rows: ScoredRows(p(rows), rows.events, rows.size, rows.weight)
 
 
 def _without_limits(group: Array, centre: Array, sums: dict[Label, Array]) -> Bins:
@@ -140,6 +148,27 @@ def _of_levels(reader: Reader, by: Sequence[Label], on: Label, score: Scorer) ->
     grouped = Grouped.of(tally, by)
     bins = _without_limits(grouped.groups.index, np.arange(len(tally)), tally.sums)
     return Binned(bins, grouped.keys, tally.keys)
+
+
+@dataclass
+class _WithFitted:
+    """A reader of the rows that have a fitted value, which it adds as a column."""
+
+    reader: Reader
+    fitted: RowFits
+    rows: Rows | None = None
+
+    def fold(
+        self, kernel: Callable[[Rows], T], merge: Callable[[list[T]], T], grows: bool = True
+    ) -> T:
+        fitted = self.fitted
+
+        def run(rows: Rows) -> T:
+            p = number_column(_FITTED, fitted(rows))
+            rows = replace(rows, columns={**rows.columns, _FITTED: p})
+            return kernel(_present(rows, _FITTED))
+
+        return self.reader.fold(run, merge, grows)
 
 
 class _Present:

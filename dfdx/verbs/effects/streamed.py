@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from dfdx.frames.labels import labels
 from dfdx.frames.source import Table
 from dfdx.glm.fit import Fit
 from dfdx.glm.predictor import LinearPredictor
-from dfdx.glm.streamed import fit_stream, stream_of
+from dfdx.glm.streamed import stream_of
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.lockstep import together
@@ -99,12 +100,9 @@ class StreamedGroup(Group):
     def fit_alone(self, alone: Formula, settings: Settings, stratum: Stratum) -> LinearPredictor:
         formula, spec, settings = self.formula, self.spec, settings.without_patterns()
         stream = stream_of(self.fit)
-        lots, core = stream.lots, stream.core
-        if stratum:
-            lots = replace(lots, only=lambda lot: _rows_in(formula, spec, settings, stratum, lot))
-            core = core.at(_rows_in(formula, spec, settings, stratum, Lot.of(core)))
-        coder = FormulaCoder(alone, spec, None, lots.scale)
-        return fit_stream(lots, core, lambda _: coder, "mle").predictor()
+        coder = FormulaCoder(alone, spec, None, stream.lots.scale)
+        only = partial(_rows_in, formula, spec, settings, stratum) if stratum else None
+        return stream.fit_other(coder, only=only).predictor()
 
 
 def _rows_in(

@@ -20,7 +20,7 @@ from dfdx.kernels.groups import Groups
 from dfdx.stats.fit_tests import near_largest_cumulative
 from dfdx.stats.scores import Scores
 from dfdx.stats.verdicts import FEW_EVENTS, Test
-from dfdx.verbs.gof import binomial, sandwich
+from dfdx.verbs.gof import binomial, sandwich, streamed
 
 COLUMNS: Schema = {
     "test": "text",
@@ -69,6 +69,8 @@ def gof(request: Request, *, bins: int = 10, in_sample: bool = False, **_: Unpac
 
     def deciding(scores: Scores) -> Array:
         """The items within which the order of the subjects matters to a test."""
+        if request.formulas:
+            return scores.quantile_cuts(bins)
         return np.append(scores.quantile_cuts(bins), near_largest_cumulative(scores))
 
     @in_lots
@@ -80,7 +82,7 @@ def gof(request: Request, *, bins: int = 10, in_sample: bool = False, **_: Unpac
         table: Table = dict(zip(Test._fields, parts, strict=True))
         return Result(table | {"test": np.tile(np.array(list(tests), object), len(groups))}, groups)
 
-    return Plan(COLUMNS, compute, Needs(patterns=bool(request.formulas)))
+    return Plan(COLUMNS, compute, Needs(patterns=bool(request.formulas), streams=True))
 
 
 def _tests(assessment: Assessment, bins: int, in_sample: bool) -> dict[str, Test]:
@@ -98,7 +100,8 @@ def _tests(assessment: Assessment, bins: int, in_sample: bool) -> dict[str, Test
             note = "The test needs probabilities that were not fitted to these rows."
             tests[name] = test.withheld(in_sample, note)
         return tests
-    found, firth = forms.of_fit(assessment, bins), request.method == "firth"
+    of_fit = streamed.of_fit if assessment.is_streamed else forms.of_fit
+    found, firth = of_fit(assessment, bins), request.method == "firth"
     return {
         name: found.get(name, absent)
         .withheld(assessment.fits.is_separated, "The fit has separation; see check.")

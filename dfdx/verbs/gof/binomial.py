@@ -1,14 +1,15 @@
 """The fit tests for a plain sample of independent subjects."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from dfdx.core.assessment import Assessment
 from dfdx.core.recalibration import recalibrate
 from dfdx.glm.design import Design
-from dfdx.glm.fits import fit_groups
+from dfdx.glm.fits import Fits, fit_groups
 from dfdx.glm.newton import Counts
 from dfdx.kernels.arrays import Array
-from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import Binomial, logit
 from dfdx.stats.calibration import with_log_odds
 from dfdx.stats.fit_tests import cumulative, pattern_tests, spiegelhalter
@@ -39,25 +40,43 @@ def of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
     found = pattern_tests(
         groups, counts.n, counts.events, eta, leverage, fits.active_rank, residualise
     )
-    link = _link(groups, Counts(counts.n, counts.events, eta), scores, fits.is_separated)
+    centred = eta - groups.broadcast(groups.sum(eta) / groups.sizes)
+
+    def refits(degree: int, wanted: Array) -> tuple[Fits, Iterable[int]]:
+        held = Counts(counts.n, counts.events, eta)
+        return fit_groups(link_model(centred, degree), held, groups, wanted=wanted)
+
+    link = link_test(refits, groups.max(np.abs(centred)), scores, fits.is_separated)
     others = hosmer_lemeshow(scores, bins, fitted=True) | {"link": link}
     is_saturated = found["pearson"].df < 1
     return found | {name: test.void(is_saturated, NOTHING_LEFT) for name, test in others.items()}
 
 
-def _link(groups: Groups, counts: Counts, scores: Scores, is_separated: Array) -> Test:
-    """Pregibon's test: the Wald statistic of η² in a new fit on 1, η and η². η is the offset."""
-    assert counts.offset is not None
-    eta = counts.offset - groups.broadcast(groups.sum(counts.offset) / groups.sizes)
-    curved = (scores.groups.sizes > 2) & (groups.max(np.abs(eta)) > 1e-8)
+def link_model(centred: Array, degree: int) -> Design:
+    return Design.of(centred, centred**2) if degree == 2 else Design.of(centred)
+
+
+def link_test(
+    refits: Callable[[int, Array], tuple[Fits, Iterable[int]]],
+    reach: Array,
+    scores: Scores,
+    is_separated: Array,
+) -> Test:
+    """Pregibon's test: the Wald statistic of η² in a new fit on 1, η and η², with η as offset.
+
+    `refits` gives those of a degree for the groups wanted, and the groups that failed. `reach` is
+    how far η lies from its centre.
+    """
+    groups = scores.groups
+    curved = (groups.sizes > 2) & (reach > 1e-8)
     wanted = curved & ((scores.alternations > 2) | is_separated)
-    fits, failures = fit_groups(Design.of(eta, eta**2), counts, groups, wanted=wanted)
+    fits, failures = refits(2, wanted)
     estimate = fits.per_group(lambda fit: fit.estimate[..., 2])
     test = normal(estimate, fits.per_group(lambda fit: fit.se[..., 2]) ** 2)
     separates = (curved & ~wanted) | fits.is_separated
     test = test.void(separates, "Adding the squared linear predictor separates the outcomes.")
     test = test.void(np.isin(np.arange(len(groups)), list(failures)), _NOT_CONVERGED)
-    without, _ = fit_groups(Design.of(eta), counts, groups, wanted=test.p_value < 0.05)
+    without, _ = refits(1, test.p_value < 0.05)
     ratio = chi_square(np.maximum(2 * (fits.loglik - without.loglik), 0), np.ones(len(groups)))
     note = "The Wald statistic is inflated here: the likelihood ratio is not significant."
     return test.withheld(ratio.p_value > 0.05, note)

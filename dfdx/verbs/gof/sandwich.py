@@ -7,7 +7,7 @@ import numpy as np
 from dfdx.core.assessment import Assessment
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
-from dfdx.kernels.logit import logit
+from dfdx.kernels.logit import expit, logit
 from dfdx.stats.fit_tests import added_columns_test, stukel_columns
 from dfdx.stats.scores import Scores
 from dfdx.stats.variance import Variance
@@ -18,15 +18,21 @@ MOST_BINS = 100
 
 def of_fit(assessment: Assessment, bins: int) -> dict[str, Test]:
     fits, scores, p = assessment.fits, assessment.scores, assessment.p
-    eta = np.nan_to_num(fits.eta, posinf=0, neginf=0)
-    centred = eta - fits.groups.broadcast(fits.groups.sum(eta) / fits.groups.sizes)
-    added = {
-        "hosmer_lemeshow": _bin_columns(scores, bins)[:, scores.place],
-        "stukel": stukel_columns(eta),
-        "sum_of_squares": (1 - 2 * p)[None],
-        "link": centred[None] ** 2,
-    }
+    groups, n = fits.groups, fits.counts.n
+    centre = groups.dot(np.nan_to_num(fits.eta, posinf=0, neginf=0), n) / groups.sum(n)
+    in_bins = _bin_columns(scores, bins)[:, scores.place]
+    added = added_columns(in_bins, fits.eta, groups.broadcast(centre))
     return _tests(added, assessment.variance, p, lambda x: np.nan_to_num(fits.residualise(x)))
+
+
+def added_columns(in_bins: Array, eta: Array, centre: Array | float) -> dict[str, Array]:
+    finite = np.nan_to_num(eta, posinf=0, neginf=0)
+    return {
+        "hosmer_lemeshow": in_bins,
+        "stukel": stukel_columns(finite),
+        "sum_of_squares": (1 - 2 * expit(eta))[None],
+        "link": (finite - centre)[None] ** 2,
+    }
 
 
 def of_scores(assessment: Assessment, bins: int, in_sample: bool) -> dict[str, Test]:
@@ -53,8 +59,12 @@ def _tests(
     return {name: added_columns_test(x, residualise(x), p, variance) for name, x in added.items()}
 
 
-def _bin_columns(scores: Scores, bins: int) -> Array:
-    """Whether each score is in its group's first quantile bin, its second, and so on."""
+def bin_numbers(scores: Scores, bins: int) -> Array:
+    """Of each score's quantile bin, within its group."""
     starts = scores.quantile_starts(bins)
-    number = Groups(np.append(starts, len(scores.p))).repeat(scores.groups.among(starts).places())
+    return Groups(np.append(starts, len(scores.p))).repeat(scores.groups.among(starts).places())
+
+
+def _bin_columns(scores: Scores, bins: int) -> Array:
+    number = bin_numbers(scores, bins)
     return (number == np.arange(number.max() + 1)[:, None]).astype(float)
