@@ -10,7 +10,7 @@ from dfdx.counts.condense import Overview, Passes, condense
 from dfdx.counts.moments import ScoredRows
 from dfdx.counts.points import Points
 from dfdx.errors import DfdxError
-from dfdx.kernels.arrays import Array, run_starts
+from dfdx.kernels.arrays import Array, map_columns, run_starts
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.quantiles import Quantiles
@@ -130,7 +130,9 @@ def _cut(
     first = np.concatenate([[0], last[:-1] + 1])
     group = points.group[last]
     lower, upper = points.value[np.maximum(first - 1, starts[group])], points.value[last]
-    sums = {name: np.add.reduceat(term, first) for name, term in points.sums.items()}
+    terms = list(points.sums.values())
+    totals = map_columns(lambda term: np.add.reduceat(term, first), terms, len(filled))
+    sums = dict(zip(points.sums, totals, strict=True))
     mean = (sums.pop("on", sums["expected"]) / sums["n"]).clip(lower, upper)
     return Bins(group, lower, np.where(few[group], upper, mean), upper, upper, sums).at(
         sums["n"] > 0

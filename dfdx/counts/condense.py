@@ -9,7 +9,7 @@ join that value's. If a stream's hot cells hold too many rows to fetch, further 
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from dfdx.counts.moments import ScoredRows
 from dfdx.counts.points import Points
 from dfdx.counts.tally import Tally, merge_tallies, tally_rows
 from dfdx.frames.source import Batch
-from dfdx.kernels.arrays import BLOCK, Array, run_starts, spread_sample
+from dfdx.kernels.arrays import BLOCK, Array, map_columns, run_starts, spread_sample
 from dfdx.kernels.column import Column, Label
 from dfdx.kernels.grid import fit_grid
 from dfdx.kernels.groups import Groups
@@ -248,8 +248,11 @@ def _points(scored: ScoredRows, group: Array) -> Points:
     if len(group) > BLOCK and has_many_ties(_keys(scored, group), len(group)):
         return _tallied(scored, group)
     order = sorting(group, scored.value)
-    scored = scored.at(order)
-    return Points.of_sorted(group[order], scored.value, scored.moments())
+    fields: list[Any] = map_columns(
+        lambda f: f if f is None else f.take(order), [*scored, group], len(order)
+    )
+    scored = ScoredRows(*fields[:-1])
+    return Points.of_sorted(fields[-1], scored.value, scored.moments())
 
 
 def _keys(scored: ScoredRows, group: Array) -> list[Column]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfdx.counts.tally import Sums
-from dfdx.kernels.arrays import Array, run_starts
+from dfdx.kernels.arrays import Array, map_columns, run_starts
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.ordering import sorting as sorting
@@ -32,12 +32,23 @@ class Points:
 
     @staticmethod
     def of_sorted(group: Array, value: Array, sums: Sums) -> "Points":
-        terms = [np.ones(len(value)) if t is None else t.astype(float) for t in sums.values()]
+        """The points may keep these arrays as their own."""
         starts = run_starts(group, value)
-        if len(starts) < len(value):
-            group, value = group[starts], value[starts]
-            terms = [np.add.reduceat(term, starts) for term in terms]
-        return Points(group, value, dict(zip(sums, terms, strict=True)))
+        are_distinct = len(starts) == len(value)
+
+        def total(term: Array | None) -> Array:
+            if term is None:
+                return np.diff(starts, append=len(value)).astype(float)
+            if are_distinct:
+                return term.astype(float, copy=np.may_share_memory(term, value))
+            return np.add.reduceat(term.astype(float, copy=False), starts)
+
+        totals = dict(zip(sums, map_columns(total, list(sums.values()), len(value)), strict=True))
+        return (
+            Points(group, value, totals)
+            if are_distinct
+            else Points(group[starts], value[starts], totals)
+        )
 
     def _groups(self, least: int) -> Groups:
         return Groups.of_sizes(np.bincount(self.group, minlength=least))
