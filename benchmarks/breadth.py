@@ -9,7 +9,7 @@ import polars as pl
 
 import dfdx
 from benchmarks import data
-from benchmarks.fresh import KINDS, Call, collected, stored, timed
+from benchmarks.fresh import KINDS, Call, collected, stored, timed, timed_in_turn
 
 MODEL = "y ~ age + bmi + smoker + diabetes + treatment + site"
 
@@ -86,12 +86,15 @@ CASES = {
 
 
 def every_verb(cases=CASES):
-    columns = [f"{rows}, {kind}" for rows in ("1,000", "1M") for kind in KINDS]
-    data.heading("Milliseconds", "First call", *columns)
+    """First calls are from pandas."""
+    columns = [f"{rows}, {kind}" for rows in ("1,000", "1M") for kind in ["first call", *KINDS]]
+    data.heading("Milliseconds", *columns)
     with stored(clinic(1_000)) as small, stored(clinic(1_000_000)) as large:
         for name, case in cases.items():
-            times = [timed(case._replace(kind=k), path) for path in (small, large) for k in KINDS]
-            seconds = times[KINDS.index("polars")].first, *(each.best for each in times)
+            calls = [case._replace(kind=kind) for kind in KINDS]
+            few, many = timed_in_turn(calls, small), [timed(each, large) for each in calls]
+            seconds = [few[0].first, *(each.best for each in few)]
+            seconds += [many[0].first, *(each.best for each in many)]
             data.row(name, *map(data.milliseconds, seconds))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import dfdx
 from benchmarks import data
-from benchmarks.fresh import Call, stored, timed
+from benchmarks.fresh import Call, stored, timed_in_turn
 from benchmarks.racing import ratio
 
 COMMIT = "582ad17"
@@ -34,10 +34,11 @@ def main():
         subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
         compileall.compile_dir(old, quiet=1)
 
-        def gain(case, path, must, **options):
-            call = Call(partial(case, options))
-            return ratio(timed(call, path, library=old).best / timed(call, path).best, must)
+        def gains(chosen, path, must, **options):
+            calls = [Call(partial(case, options)) for case in chosen]
+            before, now = (timed_in_turn(calls, path, library=each) for each in (old, ""))
+            return [ratio(a.best / b.best, must) for a, b in zip(before, now, strict=True)]
 
-        for name, case in cases.items():
-            grouped = gain(case, large, 8, by="group") if name in IN_GROUPS else ""
-            data.row(name, gain(case, small, 1), gain(case, large, 1), grouped)
+        for (name, case), few in zip(cases.items(), gains(cases.values(), small, 1), strict=True):
+            grouped = gains([case], large, 8, by="group") if name in IN_GROUPS else [""]
+            data.row(name, few, *gains([case], large, 1), *grouped)

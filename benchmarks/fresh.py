@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 KINDS = ["pandas", "polars", "lazy"]
-_LONG = 1.5  # seconds, past which a call is not repeated
+_LONG = 1.5  # seconds, past which a call of dfdx is not repeated
 _BUDGET = 0.3  # seconds of repeats
 
 
@@ -54,8 +54,13 @@ def stored(frame):
 
 def timed(prepare, path, answer=False, library=""):
     """`prepare` takes the frame and returns the work to time. `library` holds another dfdx."""
+    return timed_in_turn([prepare], path, answer, library)[0]
+
+
+def timed_in_turn(prepares, path, answer=False, library=""):
+    """All in one process. That is only for frames too small for the allocator to matter."""
     job = path.with_suffix(".pickle")
-    job.write_bytes(pickle.dumps((prepare, answer)))
+    job.write_bytes(pickle.dumps((prepares, answer)))
     code = f"import sys; sys.path.insert(0, {library!r}); import benchmarks.fresh as f; f.serve()"
     subprocess.run([sys.executable, "-Wignore", "-c", code, path, job], check=True)
     return pickle.loads(job.read_bytes())
@@ -63,16 +68,21 @@ def timed(prepare, path, answer=False, library=""):
 
 def serve():
     path, job = map(Path, sys.argv[1:])
-    prepare, wants_answer = pickle.loads(job.read_bytes())
+    prepares, wants_answer = pickle.loads(job.read_bytes())
     with path.open("rb") as file:  # a path would be mapped, and read during the first call
-        work = prepare(pl.read_ipc(file).rechunk())
-    times, answer = [], None
-    while not times or (times[0] < _LONG and _repeats(times[1:])):
-        answer = None
+        frame = pl.read_ipc(file).rechunk()
+    job.write_bytes(pickle.dumps([_time(prepare, frame, wants_answer) for prepare in prepares]))
+
+
+def _time(prepare, frame, wants_answer):
+    # A peer always gets a second run, since its first may compile code.
+    work, least, times = prepare(frame), 1 if isinstance(prepare, Call) else 2, []
+    while len(times) < least or (times[-1] < _LONG and _repeats(times[1:])):
+        answer = None  # frees the last one
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)
-    job.write_bytes(pickle.dumps(Timing(times[0], min(times), answer if wants_answer else None)))
+    return Timing(times[0], min(times), answer if wants_answer else None)
 
 
 def _repeats(times):

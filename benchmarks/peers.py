@@ -164,7 +164,7 @@ def same_auc(ours, theirs):
 
 def metrics():
     ours = partial(dfdx.metrics, y="y", p="p")
-    for shape in data.SHAPES:
+    for shape in ("spread", "tied", "sorted"):
         peers = {"polars-ds": polars_ds_auc}
         peers |= {"rapidstats": rapidstats_auc} if shape == "spread" else {}
         peers |= {"scikit-learn": scikit_learn_auc} if shape == "sorted" else {}  # its best case
