@@ -23,7 +23,10 @@ CASES = {
         "y narrow",
         lambda f: dfdx.metrics(f, "y", "narrow").collect(),
     ),
-    "`metrics`, 12 groups": ("y p month", lambda f: dfdx.metrics(f, "y", "p", by="month").collect()),
+    "`metrics`, 12 groups": (
+        "y p month",
+        lambda f: dfdx.metrics(f, "y", "p", by="month").collect(),
+    ),
     "`gof`": ("y p", lambda f: dfdx.gof(f, "y", "p").collect()),
     "`thresholds`": ("y p", lambda f: dfdx.thresholds(f, "y", "p").collect()),
     "`report`, 2 more columns": ("y p x month", lambda f: dfdx.report(f, "y", "p")),

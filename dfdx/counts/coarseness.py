@@ -4,14 +4,13 @@ The AUC takes the subjects of a cell as tied, so it is the statistic that asks m
 """
 
 import numpy as np
-import scipy
 
-from dfdx.counts.cells import Cells
+from dfdx.counts.score_cells import ScoreCells
 from dfdx.kernels.arrays import Array
 from dfdx.kernels.groups import Groups
 
 AUC_ERROR = 5e-8  # that is estimated for a group; half of what is promised
-SPARE_CELLS = 1 << 19  # shared by the cells that are singled out in one pass
+SPARE_CELLS = 1 << 18  # shared by the cells that are singled out in one pass
 _HEAVIEST = 1e-3  # share of a group's subjects in one cell
 _PARTS = 1 << 14, 1 << 18  # the fewest and the most, of a group
 _FEWEST_TURNS, _NEAR = 1_000, 32  # cells
@@ -21,7 +20,7 @@ def even_parts(chosen: Array) -> Array:
     return chosen * max(SPARE_CELLS // max(int(chosen.sum()), 1), 4)
 
 
-def parts_needed(cells: Cells, groups: Groups, is_first: bool) -> Array:
+def parts_needed(cells: ScoreCells, groups: Groups, is_first: bool) -> Array:
     """For each cell, the number of parts to split it into; under 2 to leave it."""
     is_wide, masses = cells.low < cells.high, np.array(cells.masses)
     totals = np.maximum(groups.sum(masses), 1e-300)
@@ -52,4 +51,4 @@ def _near_slight_overlap(has_outcome: Array, groups: Groups) -> Array:
     turns = has_outcome[0] & has_outcome[1]
     turns[1:] |= has_outcome[0, 1:] != has_outcome[0, :-1]
     turns &= groups.broadcast(groups.sum(turns) < _FEWEST_TURNS)
-    return scipy.ndimage.maximum_filter1d(turns, 2 * _NEAR + 1)
+    return np.convolve(turns, np.ones(2 * _NEAR + 1, bool))[_NEAR:-_NEAR]

@@ -11,15 +11,16 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dfdx.counts.cells import Cells
 from dfdx.counts.coarseness import even_parts, parts_needed
 from dfdx.counts.grouped import Grouped
-from dfdx.counts.points import sorting
+from dfdx.counts.score_cells import ScoreCells
+from dfdx.counts.splitting import Splitting, search
 from dfdx.counts.tally import Tally, merge_tallies, subject_sums, tally_rows
 from dfdx.kernels.arrays import Array, blocks, map_blocks, run_starts
 from dfdx.kernels.column import Label
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
+from dfdx.kernels.ordering import sorting
 from dfdx.kernels.ordinals import ordinals, scores_of
 from dfdx.reading.reader import Reader
 from dfdx.reading.rows import Rows
@@ -33,7 +34,6 @@ FIRST_CELLS = 1 << 17
 LOT_CELLS = 1 << 20
 MOST_SPLITS = 5
 _POOLED_ROWS = 1 << 21  # at a time
-_SIEVE = (1 << 22) - 1
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Scoring:
     signed: bool
     has_trials: bool
 
-    def cells(self, rows: Rows, group: Array) -> tuple[Cells, Array]:
+    def cells(self, rows: Rows, group: Array) -> tuple[ScoreCells, Array]:
         """A cell for each row that has a score; and all the rows' scores."""
         p, key = self.score(rows), np.empty(len(rows), np.int64)
 
@@ -51,24 +51,12 @@ class _Scoring:
             return bool(np.isnan(p[at]).any())
 
         has_gaps = any(map_blocks(fill, len(p), 1 << 16))
-        cells = Cells(group, key, key, subject_sums(rows, self.has_trials))
+        cells = ScoreCells(group, key, key, subject_sums(rows, self.has_trials))
         return cells[np.flatnonzero(~np.isnan(p))] if has_gaps else cells, p
 
 
 def _group_of(keys: Tally, rows: Rows) -> Array:
     return keys.locate(rows) if len(keys) > 1 else np.broadcast_to(np.int32(0), len(rows))
-
-
-def _search(groups: Groups, high: Array, group: Array, key: Array) -> Array:
-    """The first cell of each group that reaches each ordinal, or else its last."""
-    found = np.empty(len(key), np.intp)
-
-    def work(at: slice) -> None:
-        order = sorting(group[at], key[at].astype(float))  # which makes the search far quicker
-        found[at][order] = groups.search(high, group[at][order], key[at][order])
-
-    map_blocks(work, len(key))
-    return np.minimum(found, groups.lasts[group], out=found)
 
 
 @dataclass(kw_only=True)
@@ -85,7 +73,7 @@ class _CellTally(Tally):
         group, p = _group_of(self.group_keys, rows), self.scoring.score(rows)
         kept = np.flatnonzero(~np.isnan(p) & (self.groups.sizes > 0)[group])
         found, key = np.full(len(rows), -1), ordinals(p[kept], self.scoring.signed)
-        found[kept] = _search(self.groups, self.high, group[kept], key)
+        found[kept] = search(self.groups, self.high, group[kept], key)
         return found
 
 
@@ -97,7 +85,7 @@ class Summary:
     by: Sequence[Label]
     scoring: _Scoring
     group_keys: Tally  # of all the groups, with or without scores
-    cells: Cells
+    cells: ScoreCells
     spare_bits: int  # in the first pass
     dtype: np.dtype  # of the scores as given
 
@@ -173,33 +161,24 @@ class Summary:
     def split(self, parts: Array) -> "Summary":
         """One pass, which cuts each cell into at most about so many parts."""
         chosen, scoring, keys = np.flatnonzero(parts > 1), self.scoring, self.group_keys
-        groups, old, spare = self._groups.among(chosen), self.cells[chosen], self.spare_bits
-        low, high, parts = old.low, old.high, parts[chosen]
-        bits = np.where(old.total("n") <= parts, 0, np.frexp((high - low) // parts)[1])
-        sieve = np.zeros(_SIEVE + 1, bool)  # spares most other rows the search
-        sieve[low >> spare & _SIEVE] = True
+        split = Splitting.of(self.cells[chosen], parts[chosen], len(keys), self.spare_bits)
 
-        def pooled(cells: Cells) -> Cells:
-            at = _search(groups, high, cells.group, cells.low)
-            inside = (low[at] <= cells.low) & (cells.low <= high[at])
-            cells, own = cells[np.flatnonzero(inside)], bits[at[inside]]
-            return cells.pooled(cells.low >> own << own)
-
-        def kernel(rows: Rows) -> Cells:
+        def kernel(rows: Rows) -> ScoreCells:
             group = _group_of(keys, rows)
-            if not groups.sizes.all():
-                kept = np.flatnonzero(groups.sizes[group])
+            if not split.groups.sizes.all():
+                kept = np.flatnonzero(split.groups.sizes[group])
                 rows, group = rows.where(kept), group[kept]
-            cells = scoring.cells(rows, group)[0]
-            return pooled(cells[np.flatnonzero(sieve.take(cells.low >> spare & _SIEVE))])
+            return split.parts_of(scoring.cells(rows, group)[0])
 
-        finer = self.reader.fold(kernel, lambda found: pooled(Cells.joined(found)))
-        cells = Cells.joined([self.cells[np.delete(np.arange(len(self.cells)), chosen)], finer])
-        return replace(self, cells=cells[np.lexsort([cells.low, cells.group])])
+        # A stream's batches are large, so to merge each at once costs little and holds least.
+        grows = self.reader.source.distributed
+        found = self.reader.fold(kernel, lambda each: ScoreCells.joined(each).pooled(), grows)
+        cells = ScoreCells.joined([self.cells[np.flatnonzero(parts < 2)], split.in_groups(found)])
+        return replace(self, cells=cells[sorting(cells.group, cells.low)])
 
 
 class _Part(NamedTuple):
-    cells: Cells
+    cells: ScoreCells
     spare_bits: int
     dtype: np.dtype
 
@@ -219,12 +198,12 @@ class _Pooling:
 
     def merge(self, parts: Sequence[_Part]) -> _Part:
         cells, spare, dtypes = zip(*parts, strict=True)
-        return self._pooled(Cells.joined(cells), max(spare), np.result_type(*dtypes))
+        return self._pooled(ScoreCells.joined(cells), max(spare), np.result_type(*dtypes))
 
-    def _pooled(self, cells: Cells, spare: int, dtype: np.dtype) -> _Part:
+    def _pooled(self, cells: ScoreCells, spare: int, dtype: np.dtype) -> _Part:
         spare = max(spare, self.spare_bits)
-        cells = cells.pooled(cells.low >> spare if spare else None)
-        if spare or (len(cells) > self.exact and len(np.unique(cells.low)) > self.exact):
+        cells = cells.pooled(cells.low >> spare) if spare else cells.distinct()
+        if spare or (len(cells) > self.exact and len(run_starts(np.sort(cells.low))) > self.exact):
             if (needed := max(cells.spare_bits(self.most), 1)) > spare:
                 cells, spare = cells.pooled(cells.low >> needed), needed
             self.spare_bits = spare

@@ -31,7 +31,7 @@ _MOST_TABLES = 200  # in one pass
 Coder: TypeAlias = Callable[[Rows], tuple[Array, Array | None]]
 
 
-class Table(NamedTuple):
+class Tabulated(NamedTuple):
     sample: Sample  # its rows are cells by bins
     codes: Array
     ends: Array | None  # the least and the greatest value in each cell
@@ -55,7 +55,7 @@ def completed(samples: Iterator[Sample], columns: int) -> Iterator[Sample]:
         yield from lot
 
 
-def _recounted(segments: Segments, table: Table) -> Segments:
+def _recounted(segments: Segments, table: Tabulated) -> Segments:
     n = np.bincount(table.codes, table.sample.drawn, len(segments.n))
     segments = replace(segments, codes=table.codes, n=n)
     if table.ends is None:
@@ -126,7 +126,7 @@ def _bin_ends(sample: Sample) -> Array:
 
 def tabulate(
     samples: Sequence[Sample], coders: Sequence[Sequence[tuple[Coder, int]]]
-) -> list[list[Table]]:
+) -> list[list[Tabulated]]:
     """One pass. Each sample has its own coders, each with its number of cells."""
     streams: list[Any] = [sample.stream for sample in samples]
     reader, keys, model, _ = Stream(*streams[0])
@@ -170,12 +170,12 @@ def _merged(sums: Sequence[dict[Label, Array]], ends: Sequence[Any]) -> tuple[An
     return totals, np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]])
 
 
-def _table(bins: int, sums: dict[Label, Array], ends: Array | None) -> Table:
+def _table(bins: int, sums: dict[Label, Array], ends: Array | None) -> Tabulated:
     filled = np.flatnonzero(sums["n"][:-bins])
     sums = {name: term[filled] for name, term in sums.items()}
     p = sums.pop("expected") / (sums["w1"] + sums["w0"] if "w1" in sums else sums["n"])
     p = np.where(filled % bins == bins - 1, 1, p.clip(0, np.nextafter(1, 0)))
-    return Table(of_probabilities(sums, p, {}), filled // bins, ends)
+    return Tabulated(of_probabilities(sums, p, {}), filled // bins, ends)
 
 
 def recount(sample: Sample, pairs: Sequence[Finding]) -> None:
