@@ -330,3 +330,23 @@ def test_a_number_that_is_filled_in_afterwards_is_named_by_that():
     data = simulate(300).assign(refund=lambda d: d.x.where(d.y == d.y.value_counts().idxmin()))
     found = data.logdx.scan("y", "p").set_index("column")
     assert (found.role["refund"], found.segment["refund"]) == ("leak", "refund is not missing")
+
+
+def with_a_cause(share, rows=3000):
+    """The cause is given for every event, and for that share of the others."""
+    data, rng = simulate(rows)[["y", "x"]], np.random.default_rng(1)
+    is_given = (data.y == 1) | (rng.random(rows) < share)
+    return data.assign(cause=pd.Series(rng.choice(list("abc"), rows)).where(is_given))
+
+
+def test_a_column_that_is_filled_in_for_every_event_is_a_leak():
+    row = with_a_cause(0.35).logdx.scan("y ~ x").iloc[0]
+    assert (row.column, row.role, row.segment) == ("cause", "leak", "cause is missing")
+
+
+def test_a_term_brings_what_its_column_promised():
+    data = with_a_cause(0.85)
+    row = data.logdx.scan("y ~ x").iloc[0]
+    with quietly():
+        loss = [data.logdx.metrics(f).log_loss[0] for f in ("y ~ x", f"y ~ x + {row.suggestion}")]
+    assert 1 - loss[1] / loss[0] > 0.8 * row.gain > 0.04

@@ -18,6 +18,7 @@ _NEARLY_ALL = 0.65
 _SETTLED = 1 / 3
 _CERTAIN = 0.95  # the least rate in a segment that settles the outcome
 _ODDS_RATIO = 100.0  # and its least odds, against those that the model expects
+_MANY_EXPECTED = 15.0  # of the rarer outcome, where there is none
 
 
 class Leak(NamedTuple):
@@ -51,9 +52,14 @@ def find_leak(sample: Sample, segments: Segments) -> Leak | None:
             >= _ODDS_RATIO * usual * (size - count + n.sum() / sample.drawn.sum())
         )
     )
-    if share < _NEARLY_ALL and not is_settled.any():
-        return None
     best = np.argmax((2 * count - size).round(6))  # the most that it gets right
+    if share < _NEARLY_ALL and not is_settled.any():
+        # A column such as the cause of death is filled in for every event, and for few others.
+        is_absent = segments.has_missing and n[-1] >= _SETTLED * (n.sum() - events.sum())
+        unit = n.sum() / sample.drawn.sum()
+        if not is_absent or events[-1] > 0 or expected[-1] < _MANY_EXPECTED * unit:
+            return None
+        best = np.intp(len(sets) - 1)
     alone = Result(whole - left, df, log_chi_square_tail(whole - left, df))
     return Leak(sets[best] > 0, alone, left < 1e-6 * whole)
 

@@ -104,7 +104,7 @@ def _pair(sample: Sample, a: _Side, b: _Side) -> Finding:
             for left in a.texts()
             for right in b.texts()
         ]
-        return first_that_works(sample, [first, second], texts)
+        return first_that_works(sample, [first, second], texts, result.drop)
 
     drop = result.drop - luck(result.df) * result.design_effect
     gain = float(np.clip(drop / sample.deviance, 0, 1))

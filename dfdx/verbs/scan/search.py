@@ -124,9 +124,8 @@ def _of_leak(sample: Sample, segments: Segments, leak: Leak, test: Result, gain:
         f"Check whether {name} is known when the prediction is made: it {how} the outcome away, "
         "and must stay out of the model if it is recorded later."
     )
-    return Finding(
-        name, "leak", words, None, test, 1.0 if leak.is_exact else gain, counts, lambda: advice
-    )
+    gain = 1.0 if leak.is_exact else min(gain, 0.99)
+    return Finding(name, "leak", words, None, test, gain, counts, lambda: advice)
 
 
 def _of_cluster(sample: Sample, cluster: Cluster) -> Finding:

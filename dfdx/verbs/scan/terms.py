@@ -1,6 +1,7 @@
 """Which of a column's terms `scan` suggests."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -33,7 +34,8 @@ def suggest(trial: Trial) -> str | None:
     if trial.gain > _STRONG and "line" in trial.shapes and _is_straight(trial, terms):
         enough = [writer.line.text]
     others = [text for text, _ in sorted(tested, key=lambda each: -round(each[1].drop, 6))]
-    return first_that_works(sample, [trial.name], [*enough[:1], *others, *writer.indicators()])
+    texts = [*enough[:1], *others, *writer.indicators()]
+    return first_that_works(sample, [trial.name], texts, trial.drop)
 
 
 def _is_straight(trial: Trial, terms: Sequence[Term]) -> bool:
@@ -64,31 +66,52 @@ def _is_enough(result: Result, others: Sequence[Result]) -> bool:
     return not any(map(beats, others))
 
 
-def first_that_works(sample: Sample, names: Sequence[Label], texts: Sequence[str]) -> str | None:
-    """It must be new and lower the AIC. One whose estimates are all finite is preferred.
+def first_that_works(
+    sample: Sample, names: Sequence[Label], texts: Sequence[str], promised: float
+) -> str | None:
+    """It must be new, lower the AIC, and bring half of the `promised` drop, or of the best one.
 
-    Next is one of indicators alone: where a number separates the outcomes, the fit cannot predict
-    in the gap between them.
+    One whose estimates are all finite is preferred. Next is one of indicators alone: where a
+    number separates the outcomes, the fit cannot predict in the gap between them.
     """
-    separating, loglik = dict[str, bool](), -sample.deviance / 2
+    working: list[_Fitted] = []
     for text in dict.fromkeys(texts):
         if (formula := _new_part(sample, names, text)) is None:
             continue
         new = formula.text.partition("~")[2].strip()
         if sample.drawn.sum() > _MOST_REFITTED or not sample.columns:  # or holds only counts
             return new
-        columns = {name: sample.columns[name][sample.tested] for name in formula.covariates}
-        n = sample.fit.counts.n
-        try:
-            cohorts, _ = learn(formula, columns, n, np.array([0, len(n)]))
-            fit = sample.refit(cohorts[0].design) if cohorts else None
-        except DfdxError:
-            continue
-        if fit and 0 < fit.full.rank - sample.fit.basis.rank < fit.state.loglik - loglik:
-            if not fit.is_separated:
+        if fitted := _fit(sample, formula, new):
+            if fitted.is_finite and fitted.drop >= promised / 2:
                 return new
-            separating[new] = all(map(_is_indicator, cohorts[0].factors.values()))
-    return max(separating, key=separating.__getitem__, default=None)
+            working.append(fitted)
+    enough = min(promised, max((each.drop for each in working), default=0)) / 2
+    working = [each for each in working if each.drop >= enough]
+    working.sort(key=lambda each: (not each.is_finite, not (each.is_finite or each.is_indicator)))
+    return working[0].text if working else None
+
+
+class _Fitted(NamedTuple):
+    text: str
+    drop: float  # in the deviance
+    is_finite: bool
+    is_indicator: bool
+
+
+def _fit(sample: Sample, formula: Formula, text: str) -> _Fitted | None:
+    """None unless it lowers the AIC."""
+    columns = {name: sample.columns[name][sample.tested] for name in formula.covariates}
+    n = sample.fit.counts.n
+    try:
+        cohorts, _ = learn(formula, columns, n, np.array([0, len(n)]))
+        fit = sample.refit(cohorts[0].design) if cohorts else None
+    except DfdxError:
+        return None
+    if fit is None:
+        return None
+    drop, df = sample.deviance + 2 * float(fit.state.loglik), fit.full.rank - sample.fit.basis.rank
+    is_indicator = all(map(_is_indicator, cohorts[0].factors.values()))
+    return _Fitted(text, drop, not fit.is_separated, is_indicator) if 0 < 2 * df < drop else None
 
 
 def _is_indicator(factor: Factor) -> bool:

@@ -16,6 +16,7 @@ _FEWEST_SUBJECTS = 10  # of a level with its own coefficient; a rarer one may be
 _MOST_LEVELS = 24  # that each get a coefficient, or that one indicator lists
 _MOST_STEPS = 4
 _SPIKE = 0.05  # the least share of the subjects at one value, among many values
+_CLEAR_DEPARTURE = 9.0  # a squared z
 _KNOTS = 4, 5, 7, 12
 
 
@@ -76,10 +77,15 @@ class Writer:
     def missing(self) -> str:
         return f"I({self.name}.isna())"
 
+    @memo
+    def _gaps_depart(self) -> bool:
+        strength = self.trial.cells.departures(np.eye(len(self.segments.n))[-1:])[1]
+        return bool(self.trial.worst[-1] or strength[0] > _CLEAR_DEPARTURE)
+
     def _term(self, text: str, values: Array) -> Term:
-        """With an indicator of missing values, unless they are too few to have a coefficient."""
+        """With an indicator of missing values, unless they neither can have nor need their own."""
         contrasts = self.trial.beside_missing(values)
-        if self.segments.has_missing and (self.is_safe[-1] or self.trial.worst[-1]):
+        if self.segments.has_missing and (self.is_safe[-1] or self._gaps_depart):
             text = f"{self.missing}\n{text}"
         return Term(text, contrasts)
 
