@@ -106,6 +106,8 @@ class Roles:
         if gaps:
             audit.missing.update({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
             audit.totals["incomplete"] = int(np.count_nonzero(reduce(np.logical_or, gaps.values())))
+        if weight is not None:
+            audit.totals["weightless"] = int(np.count_nonzero(weight == 0))
         empty = [count == 0 for count in (size, weight) if count is not None]
         if (usable := _rows_without([*late.values(), *empty])) is not None:
             kept, events = usable if kept is None else kept[usable], events[usable]

@@ -10,6 +10,7 @@ from dfdx.reporting.finding import Finding, Severity, is_doubtful, judged
 from dfdx.reporting.wording import amount, events, joined, p_value, percent, ratio, sentences
 
 MOST_LISTED, _CHARTED_LEAKS = 5, 2
+FIND_CHANGE = "Find out what changed, and refit or recalibrate on recent data."
 _LEAST_GAIN = 0.0005
 _NEARLY_AS_GOOD = 0.75  # the share of a column's gain at which a plainer one is offered too
 
@@ -24,8 +25,20 @@ def segment_counts(row: Row) -> str:
 
 
 def leading(rows: list[Row]) -> list[Row]:
-    """The flagged rows of `scan` that no other accounts for."""
-    return [row for row in rows if row["flagged"] and row["explained_by"] is None]
+    """The flagged rows of `scan` that no other accounts for.
+
+    Drift gives way only to other drift, since a column that stands in for it is no remedy.
+    """
+    times = {row["column"] for row in rows if row["role"] == "drift"}
+    return [
+        row
+        for row in rows
+        if row["flagged"]
+        and (
+            row["explained_by"] is None
+            or (row["role"] == "drift" and row["explained_by"] not in times)
+        )
+    ]
 
 
 def columns(evidence: Evidence) -> Iterator[Finding]:
@@ -35,7 +48,8 @@ def columns(evidence: Evidence) -> Iterator[Finding]:
     if rest := [subject_of(row) for row in found[MOST_LISTED:]]:
         detail = f"They are {joined(rest)}." if rest[1:] else f"It is {rest[0]}."
         detail += " Fix the findings above first, and look again."
-        headline = f"The residuals depend on {counted(len(rest), 'more column')}."
+        pairs = " or pairs" if any(row["other"] for row in found[MOST_LISTED:]) else ""
+        headline = f"The residuals depend on {counted(len(rest), 'more column')}{pairs}."
         yield Finding(Severity.CAUTION, "more", headline, detail)
     leaks = [_leak(evidence, row) for row in rows if row["role"] == "leak"]
     yield from leaks[:_CHARTED_LEAKS]
@@ -84,9 +98,10 @@ def _misfit(evidence: Evidence, row: Row) -> Finding:
         severity, why = Severity.CAUTION, "It concerns too few subjects to matter much overall."
     kin = [other for other in evidence.scanned if other["explained_by"] == row["column"]]
     more = f", and most of the misfit along {joined(list(map(subject_of, kin)), 4)}" if kin else ""
+    cause = name if row["other"] is None else "the interaction"
     detail = sentences(
         _segment(evidence, row),
-        f"Correcting for {name} would remove {percent(row['gain'])} of the deviance (adjusted "
+        f"Correcting for {cause} would remove {percent(row['gain'])} of the deviance (adjusted "
         f"{p_value(row['p_adjusted'])}){more}.",
         why,
         _remedy(evidence, row, kin),
@@ -111,13 +126,18 @@ def _headline(evidence: Evidence, row: Row, in_doubt: bool) -> str:
         return f"The model {misses} an interaction of {name}."
     if _is_own(evidence, row):
         return f"The model {'may have' if in_doubt else 'has'} the wrong shape for {name}."
-    return f"The model {misses} an effect of {name}."
+    if evidence.settings.formula:
+        return f"The model {misses} an effect of {name}."
+    return f"The model {'may' if in_doubt else 'does'} not capture the effect of {name}."
 
 
 def _segment(evidence: Evidence, row: Row) -> str:
     settings, odds, whole = evidence.settings, row["odds_ratio"], evidence.metrics
     basis = " in the weighted data" if settings.weights else ""
-    basis += "" if settings.formula else " once the model is recalibrated overall"
+    if row["other"] is not None:
+        basis += " once each column's own effect is allowed for"
+    elif not settings.formula:
+        basis += " once the model is recalibrated overall"
     times = f", an odds ratio of {ratio(odds)}" if odds and np.isfinite(odds) else ""
     verb = "is" if row["observed"] == 1 else "are"
     text = f"Where {row['segment']}, there {verb} {segment_counts(row)}{basis}{times}."
@@ -126,7 +146,7 @@ def _segment(evidence: Evidence, row: Row) -> str:
         abs(np.log((count + 0.5) / (usual + 0.5)))
         for count, usual in ((row["observed"], row["expected"]), (observed, expected))
     )
-    if settings.formula or own > rest / 2:
+    if settings.formula or row["other"] is not None or own > rest / 2:
         return text
     return (
         f"{text} As it stands the model expects {amount(row['expected'])} there, and is further "
@@ -136,11 +156,14 @@ def _segment(evidence: Evidence, row: Row) -> str:
 
 def _remedy(evidence: Evidence, row: Row, kin: list[Row]) -> str:
     if row["role"] == "drift":
-        return "Find out what changed, and refit or recalibrate on recent data."
+        rival = row["explained_by"]
+        return sentences(
+            rival and f"The data cannot tell this from an effect of {rival}.", FIND_CHANGE
+        )
     term, name, formula = row["suggestion"], row["column"], evidence.settings.formula
     if term is None:
         return "No simple term corrects it, so look for its cause in the data."
-    has_one_outcome = row["observed"] in (0, row["n"])
+    has_one_outcome = row["observed"] in (0, row["n"]) and not evidence.settings.firth
     firth = "That segment has one outcome only, so the fit may need method='firth'."
     if formula and _is_own(evidence, row):
         # A spline holds the straight line, so the two together would be aliased.
@@ -149,7 +172,7 @@ def _remedy(evidence: Evidence, row: Row, kin: list[Row]) -> str:
         return sentences(action, firth if has_one_outcome else "")
     action = f"add {term} to the formula"
     if not formula:
-        action = f"retrain with it, or fit {evidence.recalibration('logit({})', f' + {term}')}"
+        action = f"fit {evidence.recalibration('logit({})', f' + {term}')}, or retrain"
     known = f"{name} is" if row["other"] is None else "both are"
     plainer = [
         other["suggestion"]

@@ -13,7 +13,7 @@ from dfdx.kernels.column import Label
 from dfdx.kernels.logit import logit
 from dfdx.kernels.memo import memo
 from dfdx.kernels.numbering import members, number_rows
-from dfdx.reporting.wording import level_words
+from dfdx.reporting.wording import joined, level_words
 from dfdx.stats.influence import pattern_residuals
 
 Row: TypeAlias = dict[Any, Any]
@@ -25,6 +25,7 @@ class Lost(NamedTuple):
     rows: int
     of: int
     by_column: Mapping[str, int]
+    weightless: int  # further rows, whose weight is zero
 
 
 class Settings(NamedTuple):
@@ -35,6 +36,7 @@ class Settings(NamedTuple):
     formula: Formula | None
     models: list[str]
     spelt: Mapping[str, str]  # the outcome and models that are columns, as a formula names them
+    counting: list[str]  # the options that any other call on these rows needs, as they are typed
     offset: str | None
     level: float
     cutoffs: Mapping[str, float]
@@ -56,6 +58,11 @@ class Settings(NamedTuple):
     def is_apparent(self) -> bool:
         """Whether the probabilities were fitted to these very rows."""
         return self.formula is not None or self.in_sample
+
+    @property
+    def unit(self) -> str:
+        """What a count is of, as a table's header."""
+        return "Observations" if self.cluster else "Subjects"
 
     @property
     def ci(self) -> str:
@@ -152,7 +159,8 @@ class Evidence:
         y, p = (self.settings.spelt.get(name) for name in (self.settings.outcome, self.model))
         made = ["the outcome as a column y"] if y is None else []
         made += ["the scores as a column p"] if p is None else []
-        note = f" (with {' and '.join(made)})" if made else ""
+        made += self.settings.counting
+        note = f" (with {joined(made)})" if made else ""
         return f"{y or 'y'} ~ {form.format(p or 'p')}{more}{note}"
 
     @property

@@ -12,6 +12,7 @@ from dfdx.reporting.evidence import Evidence, Settings
 from dfdx.reporting.finding import Finding, Severity
 from dfdx.reporting.ranking import ranking
 from dfdx.reporting.soundness import incomplete, soundness
+from dfdx.reporting.stability import stability
 from dfdx.reporting.wording import figures
 
 _OF_MISFIT = {"shift", "slope", "shape", "misfit", "drift", "outlier"}
@@ -37,6 +38,7 @@ def _of_one(evidence: Evidence) -> list[Finding]:
         found = [finding for finding in found if finding.kind != "few_events"]
     if evidence.metrics["auc"] is not None:  # with one outcome, nothing can be refitted
         found += _misfit(evidence, found)
+        found += list(stability(evidence, found))
     if not evidence.tests and all(row["p_value"] is None for row in evidence.scanned):
         return found if evidence.is_fully_separated else [*found, _UNTESTED]
     is_clear = all(

@@ -43,7 +43,7 @@ def effects(parts: Parts) -> Iterator[Section]:
             "Variable ": lambda r: r["column"],
             "Value ": lambda r: shown(r["value"] if r["level"] is None else r["level"]),
             "When ": lambda r: r["when"] or "",
-            "Subjects": lambda r: "" if r["n"] is None else amount(r["n"]),
+            parts[0].settings.unit: lambda r: "" if r["n"] is None else amount(r["n"]),
             "Events": lambda r: "" if r["observed"] is None else amount(r["observed"]),
             "Crude odds ratio": lambda r: (
                 "reference" if is_reference(r) else ratio(r["crude_odds_ratio"])
@@ -116,7 +116,7 @@ def influence(parts: Parts) -> Iterator[Section]:
         cells: Cells = {
             "Pattern": lambda r: r["pattern"],
             "Covariates ": lambda r: ", ".join([f"{n}: {shown(r[n])}" for n in covariates] + more),
-            "Subjects": lambda r: amount(r["n"]),
+            parts[0].settings.unit: lambda r: amount(r["n"]),
             "Events": lambda r: amount(r["observed"]),
             "Expected": lambda r: figures(r["expected"], 2) if r["expected"] > 0.001 else "<0.001",
             "Change in coefficients": lambda r: fixed(r["delta_beta"]),

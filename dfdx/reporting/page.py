@@ -57,7 +57,14 @@ def as_html(
     drawn = in_threads(lambda item: _svg(tables, *item), list(enumerate(places.values())))
     charts = dict(zip(places, drawn, strict=True))
     page = _template("page.html", autoescape=True)
-    return page.render(listed=listed, sections=sections, charts=charts, **values)
+    # Those findings count against the recalibrated model, while their charts show it as it is.
+    raw = {
+        place
+        for place in beside
+        if listed[place[0]].findings[place[1]].kind == "misfit"
+        if any(finding.kind in ("shift", "slope") for finding in listed[place[0]].findings)
+    }
+    return page.render(raw=raw, listed=listed, sections=sections, charts=charts, **values)
 
 
 def _svg(tables: Mapping[str, Tidy], number: int, figure: Figure) -> Markup:

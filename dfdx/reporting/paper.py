@@ -26,7 +26,8 @@ from dfdx.reporting.wording import (
     shown,
 )
 
-_MOST_CONTRASTS, _MOST_LEVELS = 8, 4  # that the text gives odds ratios for
+_MOST_VARIABLES = 12  # that the text gives odds ratios for
+_MOST_CONTRASTS = 3  # of one variable; of more, it gives the least and the greatest
 
 
 def methods(parts: Sequence[Evidence], version: str) -> str:
@@ -69,7 +70,7 @@ def _design(parts: Sequence[Evidence]) -> Iterator[str]:
     if settings.unassessed:
         yield f"No result could be obtained for {joined(list(settings.unassessed))}."
     if settings.lost.rows:
-        yield f"We left out {lost_rows(settings.lost)}."
+        yield f"We left out {lost_rows(settings)}."
     if settings.weights:
         yield (
             "Subjects were weighted by the inverse of their probability of being sampled, and "
@@ -103,6 +104,7 @@ def _checks(parts: Sequence[Evidence]) -> Iterator[str]:
         )
     if first.records("anova"):
         test = "Wald" if settings.cluster or settings.weights else "likelihood-ratio"
+        test = f"penalised {test}" if settings.firth and test != "Wald" else test
         yield f"Terms were tested by type II {test} tests."
     if "compare" in first.tables:
         yield "Models were compared on the same subjects by paired tests, DeLong's for the AUC."
@@ -223,30 +225,31 @@ def _terms(evidence: Evidence, words: dict[str, str]) -> Iterator[str]:
 
 
 def _odds_ratios(evidence: Evidence) -> Iterator[str]:
-    """Of whole variables, in the formula's order: a number's upper quartile against its lower."""
-    contrasts: dict[str, list[str]] = {}
-    for (name, when), own in groupby(evidence.records("effects"), itemgetter("column", "when")):
+    """Of each variable, in the formula's order: a number's upper quartile against its lower."""
+    told, is_all = [], True
+    for name, own in groupby(evidence.records("effects"), itemgetter("column")):
         rows = list(own)
-        base = next((row for row in rows if row["reference"]), None)
+        base = next((row for row in rows if row["reference"]), rows[0])
         others = [row for row in rows if not row["reference"]]
-        others = others[-1:] if rows[0]["level"] is None else others
-        if base is None or len(rows) > _MOST_LEVELS:
-            continue
-        contrasts.setdefault(name, []).extend(
-            f"{interval(row, 'odds_ratio', ratio)} for {name} ({_value(row)} versus "
-            f"{_value(base)}{f', when {when}' if when else ''})"
-            for row in others
-            if row["odds_ratio_low"] is not None
-        )
-    chosen: list[str] = []
-    for each in contrasts.values():
-        chosen += each if len(chosen) + len(each) <= _MOST_CONTRASTS else []
-    if chosen:
-        lead = "odds ratios" if chosen[1:] else "odds ratio"
-        lead = f"adjusted {lead}" if len(contrasts) > 1 else lead
-        is_all = len(chosen) == sum(map(len, contrasts.values()))
-        verb = ("were" if chosen[1:] else "was") if is_all else "included"
-        yield f"The {lead} ({evidence.settings.ci.strip()}) {verb} {'; '.join(chosen)}."
+        if base["level"] is None:
+            others = [row for row in others if row["value"] == others[-1]["value"]]
+        known = [row for row in others if row["odds_ratio_low"] is not None]
+        is_all &= len(known) == len(others)
+        if len(known) > _MOST_CONTRASTS:
+            least, most = (f(known, key=itemgetter("odds_ratio")) for f in (min, max))
+            told.append(f"for {name}, from {_contrast(least, base)} to {_contrast(most, base)}")
+        elif known:
+            told.append(f"for {name}, {joined([_contrast(row, base) for row in known])}")
+    if told:
+        verb = "were" if is_all and len(told) <= _MOST_VARIABLES else "included"
+        kind = "Adjusted odds ratios" if told[1:] else "Odds ratios"
+        listed = "; ".join(told[:_MOST_VARIABLES])
+        yield f"{kind}, with {evidence.settings.ci.strip()}s, {verb}: {listed}."
+
+
+def _contrast(row: Row, base: Row) -> str:
+    when = f", when {row['when']}" if row["when"] else ""
+    return f"{interval(row, 'odds_ratio', ratio)[:-1]}, {_value(row)} versus {_value(base)}{when})"
 
 
 def _value(row: Row) -> str:

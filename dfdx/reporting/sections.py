@@ -1,9 +1,9 @@
 """The body of the report."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from dfdx.errors import counted
+from dfdx.reporting import stability
 from dfdx.reporting.columns import subject_of
 from dfdx.reporting.decisions import decisions
 from dfdx.reporting.evidence import Row, binned_on, by_column, has_ranges, over_column
@@ -15,7 +15,6 @@ from dfdx.reporting.soundness import lost_rows
 from dfdx.reporting.untested import untested
 from dfdx.reporting.wording import (
     amount,
-    fixed,
     p_alone,
     percent,
     sentences,
@@ -36,15 +35,15 @@ def _data(parts: Parts) -> Iterator[Section]:
     settings = parts[0].settings
     text = [event_words(settings), sample(parts[0]) if len(parts) == 1 else ""]
     text.append(
-        f"We left out {lost_rows(settings.lost)}."
-        if settings.lost.rows
-        else "No row was incomplete."
+        f"We left out {lost_rows(settings)}." if settings.lost.rows else "No row was incomplete."
     )
+    if settings.lost.weightless:
+        text.append(f"A weight of zero left out {counted(settings.lost.weightless, 'row')}.")
     if settings.weights:
         text.append("The counts of subjects and events in this report are weighted.")
     cells: Cells = {
         "Subjects drawn": lambda r: amount(r.get("n_drawn")),
-        "Total weight" if settings.weights else "Subjects": lambda r: amount(r["n"]),
+        "Total weight" if settings.weights else settings.unit: lambda r: amount(r["n"]),
         "Clusters": lambda r: amount(r.get("n_clusters")),
         "Events": lambda r: amount(r["observed"]),
         "Event rate": lambda r: percent(r["observed"] / r["n"]),
@@ -59,7 +58,7 @@ def _on(parts: Parts) -> Iterator[Section]:
         own = binned_on(table)
         cells: Cells = {
             f"{name} ": lambda r, own=own: shown(r[own]),  # type: ignore[misc]
-            "Subjects": lambda r: amount(r["n"]),
+            parts[0].settings.unit: lambda r: amount(r["n"]),
             "Events": lambda r: amount(r["observed"]),
             "Expected": lambda r: amount(r["expected"]),
             "Observed rate": lambda r: percent(r["observed_rate"], 3),
@@ -78,32 +77,7 @@ def _on(parts: Parts) -> Iterator[Section]:
         grids = grid("", rows_of(parts, by_column(name)), cells)
         yield Section(f"By {name}", [text], [Figure(by_column(name), "calibration")], grids)
         if over_column(name) in parts[0].tables:
-            yield _stability(parts, name)
-
-
-def _stability(parts: Parts, name: str) -> Section:
-    table, rows = parts[0].tables[over_column(name)], []
-    own = next(n for n in table.names if n not in (table.keys or []))
-    for part in parts:
-        periods: dict[Any, Row] = {}
-        for row in part.records(over_column(name)):
-            periods.setdefault(row[own], {"period": row[own]})[row["measure"]] = row
-        rows += [(part.caption, period) for period in periods.values()]
-    cells: Cells = {
-        f"{name} ": lambda r: shown(r["period"]),
-        "Subjects": lambda r: amount(r["psi"]["n"]),
-        "PSI": lambda r: fixed(r["psi"]["value"], 3),
-        "AUC": lambda r: fixed(r["auc"]["value"]),
-        "p for a change in AUC": lambda r: p_alone(r["auc"]["p_value"]),
-        "Observed / expected": lambda r: fixed(r["oe_ratio"]["value"]),
-        "p for a change in that": lambda r: p_alone(r["oe_ratio"]["p_value"]),
-    }
-    text = (
-        "Each period against the first. The population stability index (PSI) measures how far the "
-        "scores have moved: by custom, 0.1 is a shift to watch and 0.25 a large one."
-    )
-    charts = [Figure(over_column(name))]
-    return Section(f"Stability over {name}", [text], charts, grid("", rows, cells))
+            yield stability.section(parts, name)
 
 
 def _scan(parts: Parts) -> Iterator[Section]:

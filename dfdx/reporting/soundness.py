@@ -6,7 +6,7 @@ import numpy as np
 
 from dfdx.charts.term_names import parts
 from dfdx.errors import counted
-from dfdx.reporting.evidence import Evidence, Lost, Settings
+from dfdx.reporting.evidence import Evidence, Settings
 from dfdx.reporting.finding import Finding, Severity
 from dfdx.reporting.wording import amount, joined, percent, sentences, shown
 
@@ -28,10 +28,15 @@ def soundness(evidence: Evidence) -> list[Finding]:
     return [finding for finder in finders for finding in finder(evidence)]
 
 
-def lost_rows(lost: Lost) -> str:
-    columns = [f"{name} in {count:,}" for name, count in lost.by_column.items()]
+def lost_rows(settings: Settings) -> str:
+    def named(name: str) -> str:
+        is_computed = settings.models == [name] and name not in settings.spelt
+        return "the prediction" if is_computed else name
+
+    lost = settings.lost
+    columns = [f"{named(name)} in {count:,}" for name, count in lost.by_column.items()]
     lacking = (
-        f"no value for {next(iter(lost.by_column))}"
+        f"no value for {named(next(iter(lost.by_column)))}"
         if len(columns) == 1
         else f"missing values ({joined(columns)})"
     )
@@ -60,8 +65,8 @@ def incomplete(settings: Settings) -> Iterator[Finding]:
     else:
         advice = f"Impute {worst}, or keep those rows with a term for its being missing."
     detail = (
-        f"This report leaves out {lost_rows(lost)}, and holds for the rest only if they are alike. "
-        f"{advice}"
+        f"This report leaves out {lost_rows(settings)}, and holds for the rest only if they are "
+        f"alike. {advice}"
     )
     severity = PROBLEM if share >= _MUCH_LOST else CAUTION if share >= _SOME_LOST else NOTE
     headline = f"{percent(share)} of the rows are left out as incomplete."

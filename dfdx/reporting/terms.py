@@ -26,6 +26,8 @@ _FORMS = [
     (r"^I\([^<>=&|]+ (==|>=?|<=?) (-?[\d.]+)\)$", "whether {} was \\1 \\2"),
     (r"", "a function of {}"),
 ]
+_OF_A_CURVE = re.compile(r"(?:rcs|ns|cr|bs|cc|poly)\(((?:[^,()]|\([^()]*\))*)[,)]")
+_PLAIN = re.compile(r"[\w.]+|`[^`]*`|Q\(.*\)|.*\.fillna\(.*\)")
 _SIGNS = {
     " == ": " ",
     " >= ": " at least ",
@@ -40,6 +42,18 @@ def _factor(formula: Formula, name: str) -> str:
     columns = joined([str(label) for label in expression.columns.values()])
     if expression.bare_column is not None:
         return columns
+    return _spelt(name, _argument(name, columns))
+
+
+def _argument(name: str, columns: str) -> str:
+    """What a spline is of: its columns, or a function of them."""
+    found = _OF_A_CURVE.match(name)
+    if not found or _PLAIN.fullmatch(found[1]):
+        return columns
+    return _spelt(found[1], columns)
+
+
+def _spelt(name: str, columns: str) -> str:
     words = next(found.expand(form) for text, form in _FORMS if (found := re.search(text, name)))
     for sign, spelt in _SIGNS.items():
         words = words.replace(sign, spelt)
@@ -65,7 +79,7 @@ def described(formula: Formula) -> dict[str, str]:
 def brief(formula: Formula) -> dict[str, str]:
     """Each term by its columns alone, unless that would give two terms the same words."""
     columns = {
-        name: joined([str(label) for label in expression.columns.values()])
+        name: _argument(name, joined([str(label) for label in expression.columns.values()]))
         for name, expression in formula.expressions.items()
     }
     full = described(formula)

@@ -173,7 +173,7 @@ def test_a_segment_s_gap_is_small_under_a_tenth_in_the_odds(odds_ratio, weight):
     shifts = {"a": np.log(odds_ratio), "b": 0, "c": 0}
     data = pd.concat(exact_counts(np.full(5, s), 10**5).assign(site=g) for g, s in shifts.items())
     report = data.logdx.report("y", "p", trials="n")
-    assert f"[{weight}] The model misses an effect of site." in repr(report)
+    assert f"[{weight}] The model does not capture the effect of site." in repr(report)
     assert ("real but small" in report.findings.query("column == 'site'").detail.iloc[0]) == (
         weight == "caution"
     )

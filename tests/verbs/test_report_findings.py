@@ -246,3 +246,56 @@ def test_a_worse_challenger_is_a_finding():
     data["q"] = expit(logit(data.p) + rng.normal(size=len(data)))
     found = data.logdx.report("y", ["p", "q"], columns=[]).findings.query("kind == 'comparison'")
     assert found[["model", "headline"]].to_numpy().tolist() == [["q", "It ranks worse than p."]]
+
+
+def by_quarter(rows=12_000):
+    data, rng = scored(rows)
+    return data.assign(cohort=pd.period_range("2024Q1", periods=3, freq="Q")[data.index % 3]), rng
+
+
+def test_a_shift_in_the_population_alone_is_a_caution():
+    data = by_quarter()[0]
+    report = data[(data.cohort != "2024Q3") | (data.p > 0.3)].logdx.report("y", "p", on="cohort")
+    assert not kinds(report)
+    assert list(report.findings.query("kind == 'stability'").headline) == [
+        "The scores move over cohort.",
+        "The ranking gets worse over cohort.",
+    ]
+
+
+@pytest.mark.parametrize("columns", [None, []])
+def test_a_break_in_one_period_is_one_problem_of_drift(columns):
+    data = by_quarter()[0].assign(p=lambda d: d.p.where(d.cohort != "2024Q3", 0.7 * d.p))
+    found = data.logdx.report("y", "p", on="cohort", columns=columns).findings
+    (row,) = found.query("kind == 'drift'").itertuples()
+    assert (row.severity, row.column) == ("problem", "cohort")
+
+
+def test_steady_periods_give_no_finding_and_unordered_ones_say_why():
+    data = by_quarter()[0].assign(month=lambda d: d.cohort.dt.strftime("%b"))
+    report = data.logdx.report("y", "p", on=["cohort", "month"], columns=[])
+    assert set(report.findings.severity) == {"note"}
+    assert "text that does not sort by time. Make them dates" in report.markdown
+
+
+def test_advice_names_the_weights_and_rows_of_no_weight_are_counted():
+    data = scored()[0].assign(p=lambda d: d.p / 2, w=lambda d: (d.index > 6) * 2.0)
+    report = data.logdx.report("y", "p", sampling_weights="w")
+    assert "(with sampling_weights='w')" in report.findings.detail[0]
+    assert "A weight of zero left out 7 rows" in report.markdown
+
+
+def test_a_pair_s_expected_count_says_what_it_allows_for():
+    data, rng = scored()
+    data = data.assign(a=rng.random(4000) < 0.5, b=rng.random(4000) < 0.5)
+    data["y"] = rng.random(4000) < expit(logit(data.p) + 1.5 * (data.a == data.b))
+    found = data.logdx.report("y", "p", pairs=True).findings.query("kind == 'misfit'")
+    assert "once each column's own effect is allowed for" in found.detail.iloc[0]
+
+
+def test_a_firth_report_does_not_advise_firth():
+    data = simulate(60).assign(y=lambda d: d.y * (d.g != "b"))
+    report = data.logdx.report("y ~ x + g", method="firth")
+    assert "zero_cell" in set(report.findings.kind)
+    assert "method='firth'" not in report.markdown
+    assert "penalised likelihood-ratio" in report.text

@@ -28,7 +28,7 @@ def test_the_results_give_odds_ratios():
     fit = smf.logit("y ~ x + h", data).fit(disp=0)
     ratio, (low, high) = np.exp(fit.params["h[T.v]"]), np.exp(fit.conf_int().loc["h[T.v]"])
     text = data.logdx.report("y ~ x + h", columns=[]).text
-    assert f"{ratio:.2f} ({low:.2f} to {high:.2f}) for h (v versus u)" in text
+    assert f"for h, {ratio:.2f} ({low:.2f} to {high:.2f}, v versus u)" in text
     assert f"{np.exp(fit.params.x * np.diff(data.x.quantile([0.25, 0.75])))[0]:.2f} (" in text
 
 
@@ -99,3 +99,15 @@ def test_complete_separation_gets_no_measures_of_fit():
         report = data.logdx.report("y ~ x + z")
     assert report.findings.column[0] == "z"
     assert not re.search("## (Performance|Calibration|Decisions|Influence)|AUC", report.markdown)
+
+
+def test_a_spline_of_a_function_is_named_as_such():
+    text = simulate(500).assign(z=lambda d: np.exp(d.x)).logdx.report("y ~ rcs(log(z), 4)").text
+    assert "a restricted cubic spline of the logarithm of z with 4 knots" in text
+
+
+def test_a_factor_of_many_levels_gets_the_range_of_its_odds_ratios():
+    data = simulate(2000)
+    ratios = np.exp(smf.logit("y ~ C(k) + h", data).fit(disp=0).params.filter(like="C(k)"))
+    text = data.logdx.report("y ~ C(k) + h", columns=[]).text
+    assert re.search(rf"for k, from {ratios.min():.2f} \(.*?\) to {ratios.max():.2f} ", text)

@@ -78,6 +78,10 @@ def _separation(assessment: Assessment) -> Found:
             yield group, Problem("separation", name, subjects, detail)
 
 
+def _or_firth(assessment: Assessment) -> str:
+    return "" if assessment.counted.request.method == "firth" else ", or use method='firth'"
+
+
 def _as_levels(name: str, factor: Factor, groups: Groups) -> tuple[Column, Array]:
     """The factor's levels, and the groups in which it has some: a number must be only 0 and 1."""
     if isinstance(factor, Categorical):
@@ -106,7 +110,7 @@ def _zero_cells(assessment: Assessment) -> Found:
                 where = " and ".join(f"{c.name} is {labels(c[row[None]])[0]!r}" for c in columns)
                 detail = (
                     f"Where {where}, there is no {'non-event' if count[cell] else 'event'} among "
-                    f"{counted(size[cell], 'subject')}. Merge levels, or use method='firth'."
+                    f"{counted(size[cell], 'subject')}. Merge levels{_or_firth(assessment)}."
                 )
                 yield number[groups.index[row]], Problem("zero_cell", term.name, size[cell], detail)
 
@@ -175,7 +179,7 @@ def _few_events(assessment: Assessment) -> Found:
         outcome = "event" if rarer[group] == events[group] else "non-event"
         detail = (
             f"With {counted(rarer[group], outcome)} for {counted(slopes[group], 'coefficient')}, "
-            "estimates may be exaggerated. Use fewer terms or more data, or method='firth'."
+            f"estimates may be unstable. Use fewer terms or more data{_or_firth(assessment)}."
         )
         yield group, Problem("few_events", None, rarer[group] / slopes[group], detail)
 

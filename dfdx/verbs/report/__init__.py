@@ -66,7 +66,8 @@ def report(
 
     Args:
         title: The page's heading.
-        on: Columns that each get a table and a chart, such as grade and month.
+        on: Columns that each get a table and a chart, such as grade and month. With scores, one
+            of up to 60 dates or periods, or named like one, also gets the table of `drift`.
         bins: As in `binned`, for the bins of predicted risk.
         columns: As in `scan`.
         exclude: As in `scan`.
@@ -84,11 +85,11 @@ def report(
         >>> import dfdx
         >>> df = dfdx.datasets.clinic()
         >>> print(df.logdx.report("y", "p"))
-        [problem] The model misses an effect of bmi.
-        [problem] The model misses an effect of site.
-        [problem] The model misses an effect of treatment.
+        [problem] The model does not capture the effect of bmi.
+        [problem] The model does not capture the effect of site.
+        [problem] The model does not capture the effect of treatment.
         [problem] The model underpredicts overall.
-        [caution] The predictions are too close to the average.
+        [caution] The predictions are too close to the average, perhaps by chance.
         [note] The AUC is 0.70 (95% CI 0.68 to 0.72).
     """
     job = _Job(title, on, bins, columns, exclude, pairs, in_sample, leverage, cutoffs, level)
@@ -171,12 +172,16 @@ class _Job(NamedTuple):
         assert audit is not None
         roles, missing = request.roles, {str(name): n for name, n in audit.missing.items() if n}
         named = roles.outcome, *request.models
+        counting = {"trials": roles.trials, "freq": roles.freq, "sampling_weights": roles.weights}
         return Settings(
             outcome=str(roles.outcome),
             event=event_as_written(roles.event, audit.outcomes) if roles.trials is None else None,
             formula=request.formulas[0] if request.formulas else None,
             models=list(map(str, request.models)),
             spelt={str(name): quoted(name) for name in named if not isinstance(name, Computed)},
+            counting=[
+                f"{option}={str(name)!r}" for option, name in counting.items() if name is not None
+            ],
             offset=None if request.offset is None else str(request.offset),
             level=self.level,
             cutoffs=rules.values,
@@ -189,7 +194,12 @@ class _Job(NamedTuple):
             in_sample=self.in_sample,
             on=list(map(str, on)),
             excluded=list(map(str, excluded)),
-            lost=Lost(audit.totals["incomplete"], audit.totals["rows"], missing),
+            lost=Lost(
+                audit.totals["incomplete"],
+                audit.totals["rows"],
+                missing,
+                audit.totals["weightless"],
+            ),
             unassessed=tables.unassessed(),
             knots=tables.knots(),
             unavailable=tables.unavailable,

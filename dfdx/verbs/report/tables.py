@@ -13,15 +13,16 @@ from dfdx.core.counted import Counted, Needs, group_labels
 from dfdx.core.request import Request
 from dfdx.core.table import Plan, Result, owned, typed, with_keys
 from dfdx.errors import DfdxError
+from dfdx.frames.labels import is_in_sequence
 from dfdx.frames.source import Table
 from dfdx.frames.tidy import Tidy, caption
 from dfdx.kernels.column import Label
-from dfdx.reporting.evidence import by_column, has_ranges, over_column
+from dfdx.reporting.evidence import binned_on, by_column, has_ranges, over_column
 from dfdx.reporting.findings import Listed
 from dfdx.verbs.binned import binned
 from dfdx.verbs.drift import drift_plan
 from dfdx.verbs.scan.dependence import find_cluster
-from dfdx.verbs.scan.segments import is_named_like_a_period
+from dfdx.verbs.scan.segments import is_of_periods
 from dfdx.verbs.validate import validate
 
 _FINDINGS = typed("text", "severity kind column headline detail")
@@ -110,12 +111,19 @@ class Tables:
         """The drift of scores over those of these columns that hold a few periods."""
         for name in names if self.request.models else []:
             bins = self.tidy[by_column(name)]
-            is_time = self.request.columns.source.kind(name) == "time" or is_named_like_a_period(
-                name
-            )
-            if is_time and not has_ranges(bins) and 1 < bins.numbers("bin").max() <= _MOST_PERIODS:
+            if has_ranges(bins) or not 1 <= bins.numbers("bin").max() < _MOST_PERIODS:
+                continue
+            periods = bins.column(binned_on(bins))
+            if not is_of_periods(periods):
+                continue
+            if is_in_sequence(periods):
                 own, plan = drift_plan(self.request, name, [], None)
                 self.add(over_column(name), plan, True, own)
+            else:
+                self.unavailable[over_column(name)] = (
+                    "Its periods are text that does not sort by time. Make them dates, or an "
+                    "ordered category."
+                )
 
     def knots(self) -> dict[str, list[float]]:
         first, found = self.assessments[0], defaultdict(list)

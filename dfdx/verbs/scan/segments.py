@@ -11,7 +11,7 @@ import pandas as pd
 
 from dfdx.frames.labels import labels
 from dfdx.kernels.arrays import Array, run_starts
-from dfdx.kernels.column import Column, Label
+from dfdx.kernels.column import Column
 from dfdx.kernels.numbering import number_rows
 from dfdx.kernels.sums import sum_by
 from dfdx.reading.dates import read_dates
@@ -50,7 +50,7 @@ class Segments:
         if column.kind != "number" or low is None:
             return isinstance(low, pd.Period)
         is_year = any(1800 * unit <= low and high < 2200 * unit for unit in (1, 100, 10_000))
-        return is_year and is_named_like_a_period(column.name)
+        return is_year and bool(_CALENDAR_NAME.search(str(column.name)))
 
     @property
     def has_missing(self) -> bool:
@@ -116,8 +116,10 @@ def is_named_like_an_id(column: Column) -> bool:
     return bool(_ID_NAME.search(str(column.name)))
 
 
-def is_named_like_a_period(name: Label) -> bool:
-    return bool(_CALENDAR_NAME.search(str(name)))
+def is_of_periods(column: Column) -> bool:
+    """Whether it holds dates or periods, or is named as if it did."""
+    is_time = read_dates(column).kind == "time" or isinstance(labels(column[:1])[0], pd.Period)
+    return is_time or bool(_CALENDAR_NAME.search(str(column.name)))
 
 
 def segment(column: Column, n: Array, events: Array, bins: int) -> Segments | str:
