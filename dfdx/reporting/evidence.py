@@ -17,6 +17,7 @@ from dfdx.reporting.wording import joined, level_words
 from dfdx.stats.influence import pattern_residuals
 
 Row: TypeAlias = dict[Any, Any]
+_WIDEST = 8.0  # interval of a corrected measure that is still worth telling
 
 
 class Lost(NamedTuple):
@@ -126,6 +127,8 @@ class Evidence:
             | {"corrected_low": row["conf_low"], "corrected_high": row["conf_high"]}
             for row in self.records("validate")
             if row["corrected"] is not None
+            # The slope of a model with no signal is a ratio of two noises.
+            if row["conf_low"] is None or row["conf_high"] - row["conf_low"] < _WIDEST
         }
 
     @memo

@@ -248,8 +248,8 @@ def _odds_ratios(evidence: Evidence) -> Iterator[str]:
 
 
 def _contrast(row: Row, base: Row) -> str:
-    when = f", when {row['when']}" if row["when"] else ""
-    return f"{interval(row, 'odds_ratio', ratio)[:-1]}, {_value(row)} versus {_value(base)}{when})"
+    when = f" when {row['when']}" if row["when"] else ""
+    return f"{interval(row, 'odds_ratio', ratio)} at {_value(row)} versus {_value(base)}{when}"
 
 
 def _value(row: Row) -> str:

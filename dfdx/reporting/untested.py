@@ -1,5 +1,6 @@
 """What the report assumes, and what it could not test."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from dfdx.reporting.columns import subject_of
@@ -56,4 +57,7 @@ def _by_reason(
     for (name, why), among in captions.items():
         where = f" for {joined(among)}" if len(among) < len(parts) else ""
         names.setdefault((why, where), []).append(name)
-    return ((joined(each), why, where) for (why, where), each in names.items())
+    return (
+        (joined(each), re.sub("^it ", "each ", why) if each[1:] else why, where)
+        for (why, where), each in names.items()
+    )

@@ -75,10 +75,11 @@ def percent(share: float | None, digits: int = 2) -> str:
 def shown(value: object) -> str:
     """One of the user's values."""
     if not isinstance(value, float):
-        return "missing" if value is None else str(value)
+        text = "missing" if value is None else str(value)
+        return text.replace("-", "−") if isinstance(value, int) else text
     text = figures(value, 4 if abs(value) < 1000 else 5)
     text = text.rstrip("0").rstrip(".") if "." in text else text
-    return text.replace(",", "") if abs(value) < 10_000 else text
+    return text.replace(",", "")
 
 
 def level_words(level: float) -> str:

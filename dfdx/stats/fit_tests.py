@@ -56,7 +56,7 @@ def pattern_tests(
     # It is centred on J - k, but one-subject patterns keep their part of k: a bias of Σh/m.
     off_centre = (spread > 0) & (groups.sum(subject_leverage) > 0.3 * np.sqrt(spread))
     osius_rojek = normal(tests["pearson"].statistic - df, spread).withheld(
-        off_centre, "Too few subjects for this many coefficients: the statistic is off centre."
+        off_centre, "Estimating the coefficients would put the statistic too far off centre here."
     )
     others = shape_tests(*shape_sums(groups, columns[1:], unexplained[1:], terms))
     others["osius_rojek"] = osius_rojek

@@ -28,7 +28,7 @@ def test_the_results_give_odds_ratios():
     fit = smf.logit("y ~ x + h", data).fit(disp=0)
     ratio, (low, high) = np.exp(fit.params["h[T.v]"]), np.exp(fit.conf_int().loc["h[T.v]"])
     text = data.logdx.report("y ~ x + h", columns=[]).text
-    assert f"for h, {ratio:.2f} ({low:.2f} to {high:.2f}, v versus u)" in text
+    assert f"for h, {ratio:.2f} ({low:.2f} to {high:.2f}) at v versus u" in text
     assert f"{np.exp(fit.params.x * np.diff(data.x.quantile([0.25, 0.75])))[0]:.2f} (" in text
 
 
@@ -82,7 +82,7 @@ def test_a_few_models_stand_side_by_side():
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(14409.372500000001, "14,409"), (1990.25, "1990.2"), (100.0, "100"), (-0.125, "−0.125")],
+    [(14409.372500000001, "14409"), (1990.25, "1990.2"), (100.0, "100"), (-0.125, "−0.125")],
 )
 def test_a_value_is_rounded(value, text):
     assert shown(value) == text
@@ -110,4 +110,4 @@ def test_a_factor_of_many_levels_gets_the_range_of_its_odds_ratios():
     data = simulate(2000)
     ratios = np.exp(smf.logit("y ~ C(k) + h", data).fit(disp=0).params.filter(like="C(k)"))
     text = data.logdx.report("y ~ C(k) + h", columns=[]).text
-    assert re.search(rf"for k, from {ratios.min():.2f} \(.*?\) to {ratios.max():.2f} ", text)
+    assert re.search(rf"for k, from {ratios.min():.2f} [^;]* to {ratios.max():.2f} ", text)

@@ -21,7 +21,7 @@ MOST_LEVELS = 1_000
 _MOST_VALUES = 24  # of a number, for each to get a cell of its own
 _TAIL = 0.01  # of a large sample, which gets a cell at each end
 _ID_NAME = re.compile(
-    r"(^|[\W_])(?i:id|key|uuid|subject|subj|patient)$|[a-z]I[dD]$|^(?i:id[\W_]|(row)?names$|index$)"
+    r"(^|[\W_])(?i:id|key|uuid|subject|subj|patient|participant|respondent)$|[a-z]I[dD]$|^(?i:id[\W_]|(row)?names$|index$)"
     r"|^(?i:case|child|fam|family|hh|pat|patient|person|school|student|subj|subject|user)id$"
 )
 _CALENDAR_NAME = re.compile(r"(^|[\W_])(?i:year|yr|date|month|period|quarter|vintage)($|[\W_])")
