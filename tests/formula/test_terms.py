@@ -250,3 +250,9 @@ def test_a_function_may_have_its_r_package_in_front():
     typed = data.logdx.coefficients("y ~ splines::ns(x, df=2) + `rms::k`")
     assert list(typed.term[1:]) == ["ns(x, df=2)[1]", "ns(x, df=2)[2]", "rms::k"]
     assert list(typed.estimate) == list(data.logdx.coefficients("y ~ ns(x, df=2) + k").estimate)
+
+
+@pytest.mark.parametrize(("scale", "message"), [(1e-170, "too small"), (1e170, "infinite")])
+def test_a_column_whose_square_is_past_a_float_s_range_is_refused(scale, message):
+    with pytest.raises(DfdxError, match=message):
+        DATA.assign(x=x * scale).logdx.coefficients("y ~ x")

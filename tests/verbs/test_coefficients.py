@@ -84,3 +84,15 @@ def test_no_profile_under_clusters_or_past_the_limit(monkeypatch):
         same_table(model.coefficients(), model.coefficients(interval="wald"))
     with pytest.raises(DfdxError, match="past the limit"):
         model.coefficients(interval="profile")
+
+
+def test_rare_levels_keep_their_profiles_in_a_vast_sample():
+    data = simulate(300)
+
+    def limits(copies):
+        freq = np.where(data.index < 20, 1, copies)
+        rare = data.assign(rare=1 * (data.index < 20), z=data.x.where(data.index < 20, 0))
+        table = rare.logdx.coefficients("y ~ x + rare + z", freq=freq, method="firth")
+        return table[["conf_low", "conf_high"]][2:]
+
+    close(limits(10**9), limits(10**4), 0.01)

@@ -178,3 +178,10 @@ def test_a_period_against_itself_has_a_psi_of_zero(rows):
     with quietly():
         table = pd.concat([data.assign(month=m) for m in (1, 2, 2)]).logdx.drift(p="p", columns="x")
     assert list(table.value) == [0] * 4
+
+
+def test_n_is_the_weight_of_a_period_for_every_measure():
+    data = book().assign(w=lambda d: 1 + 4 * (d.y == 0))
+    table = data.logdx.drift("y", "p", over="month", sampling_weights="w")
+    totals = data.groupby("month").w.agg(["sum", "size"])
+    close(table[["n", "n_drawn"]], totals.loc[table.month])

@@ -57,3 +57,9 @@ def test_a_lazy_model_takes_the_same_rows_in_another_order():
     rng, data = np.random.default_rng(0), simulate(400)
     frame = make("lazy", data).map_batches(lambda rows: rows[rng.permutation(400)])
     same_table(read(frame.logdx.fit("y ~ k").binned(on="x")), data.logdx.binned("y ~ k", on="x"))
+
+
+def test_a_model_of_groups_gives_nulls_where_no_row_is_complete(kind):
+    model = simulate(300).logdx.fit("y ~ x", by="g")
+    scored = read(model.predict(make(kind, simulate(5).assign(x=np.nan))))
+    close(scored.dx_fitted, [np.nan] * 5)

@@ -7,6 +7,7 @@ from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 
 import dfdx
+from dfdx.glm.stack import climb
 from tests.helpers import close, quietly, run, same_table, simulate
 from tests.oracles import glm, spline_fit
 
@@ -133,3 +134,14 @@ def test_weighted_standard_errors_match_the_spread_of_estimates(survey):
     table = kept.logdx.metrics("y", "p", sampling_weights="w", by="run")
     for name in ("auc", "calibration_intercept", "calibration_slope"):
         assert 0.85 < table[f"{name}_se"].mean() / table[name].std() < 1.15
+
+
+def test_the_calibration_line_is_the_same_by_the_careful_route(monkeypatch):
+    def unsettled(*arguments):
+        state, settled = climb(*arguments)
+        return state, np.zeros_like(settled)
+
+    data, names = simulate(600), ["calibration_slope", "calibration_slope_se", "ici"]
+    expected = data.logdx.metrics("y", "p", by="h")[names]
+    monkeypatch.setattr("dfdx.core.recalibration.climb", unsettled)
+    close(data.logdx.metrics("y", "p", by="h")[names], expected, 1e-5)

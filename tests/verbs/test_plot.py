@@ -46,3 +46,15 @@ def test_refusals():
     ]:
         with pytest.raises(dfdx.DfdxError, match=message):
             call()
+
+
+def test_a_lone_chart_is_larger_than_one_of_several_panels():
+    lone, several = (
+        dfdx.binned(simulate(200), "y", "p", on="x", by=by).logdx.plot() for by in (None, "h")
+    )
+    assert lone.width > 1.5 * several.spec.width
+
+
+def test_the_periods_of_drift_are_found_when_the_groups_are_moved_last():
+    table = dfdx.drift(simulate(600), "y", "p", over="k", by="h")
+    assert table[[*table.columns[1:], "h"]].logdx.plot().title.text == "Drift by k"

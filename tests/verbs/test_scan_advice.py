@@ -350,3 +350,21 @@ def test_a_term_brings_what_its_column_promised():
     with quietly():
         loss = [data.logdx.metrics(f).log_loss[0] for f in ("y ~ x", f"y ~ x + {row.suggestion}")]
     assert 1 - loss[1] / loss[0] > 0.8 * row.gain > 0.04
+
+
+def test_a_decimal_that_marks_clusters_is_one_though_it_shifts_the_prediction():
+    data = draw(site=levels(100))
+    data["x"] += 0.5 * shocks(data.site + 100)
+    risk = expit(data.x + shocks(data.site))
+    data["y"] = np.random.default_rng(2).random(len(data)) < risk
+    data["latitude"] = shocks(data.pop("site") + 200)
+    assert flagged(data).role.to_dict() == {"latitude": "cluster"}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_number_that_divides_the_outcomes_is_cut_just_there(sign):
+    data = draw(z=normal).assign(y=lambda d: 1 * (sign * d.z > 1.1))
+    row = flagged(data).loc["z"]
+    assert row.role == "leak"
+    assert row.observed in (0, data.y.sum())
+    assert row.n in (data.y.sum(), len(data) - data.y.sum())
