@@ -97,7 +97,7 @@ def _most_patterns(names: Sequence[Label]) -> int:
 
 
 def sample_size(names: Sequence[Label]) -> int:
-    return min(_SAMPLE_ROWS, _most_patterns(names) // 4)
+    return min(_SAMPLE_ROWS, _most_patterns(names) // 4 + 1)
 
 
 # A sample comes with its marks: the distinct hashes of the patterns, below a bound. They count the

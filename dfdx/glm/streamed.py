@@ -24,10 +24,11 @@ from dfdx.glm.newton import Counts, Start, State, against, evaluate, linear_pred
 from dfdx.glm.predictor import LinearPredictor, NullVectors
 from dfdx.glm.solver import fit_counts
 from dfdx.kernels.arrays import Array, add_up
+from dfdx.kernels.logit import expit
 
 Coder: TypeAlias = Callable[[Lot], tuple[Design, Counts]]  # it must not refer to the frame
 _NO_ROWS, _NOTHING = Design([], [], [], 0), np.empty(0)
-_CERTAIN = 20.0  # log-odds
+_CERTAIN, _NEARLY_CERTAIN = 20.0, 15.0  # log-odds
 
 
 class UnseenError(DfdxError):
@@ -138,17 +139,42 @@ def _sums_or_strays(size: int, parts: list[Sequence[Any] | Sample]) -> Sequence[
 
 def fit_stream(lots: Lots, core: Tally, coder_for: Callable[[Lot], Coder], method: str) -> Fit:
     """`coder_for` is given the core, and again whenever that has grown."""
-    is_settled = False
+    is_settled, last, ranks = False, None, list[int]()
     while True:
         coder = coder_for(lot := Lot.of(core))
-        fit = fit_counts(*coder(lot), method)
+        design, counts = coder(lot)
+        guide = counts if last is None else _expected(stream_of(last).fit(lot))
+        fit = replace(fit_counts(design, guide, method), counts=counts)
+        if last and fit.basis.rank == last.basis.rank and not (_is_flat(fit) or _is_flat(last)):
+            return last
         stream = Stream(lots, core, Portable.of(fit, coder))
         stream.strays = None if is_settled else _stray_finder(fit, stream.fit)
         try:
-            return _finished(fit, stream)
-        except _StraysError as found:
-            core = merge_tallies([known := merge_tallies([core]), found.rows])
+            found = _finished(fit, stream)
+        except _StraysError as strays:
+            core = merge_tallies([known := merge_tallies([core]), strays.rows])
             is_settled = len(core) == len(known)  # then they stray only by rounding error
+            continue
+        # Which patterns are all but certain depends on the fit, so the core is asked again.
+        is_steep = _is_flat(fit) or np.abs(found.state.eta).max(initial=0) > _CERTAIN
+        if not is_steep or fit.penalised or lots.are_held or fit.basis.rank in ranks:
+            return found
+        last, ranks = found, [*ranks, fit.basis.rank]
+
+
+def _expected(fit: Fit) -> Counts:
+    """Counts whose own fit is this one. Patterns that are all but certain keep their outcome."""
+    counts, is_certain = fit.counts, against(fit.eta, fit.counts) < -_NEARLY_CERTAIN
+    return replace(counts, events=np.where(is_certain, counts.events, counts.n * expit(fit.eta)))
+
+
+def _finite(fit: Fit) -> Fit:
+    return fit if fit.source is None else _finite(fit.source)
+
+
+def _is_flat(fit: Fit) -> bool:
+    """Whether it counts some patterns as separated only for being all but certain."""
+    return _finite(fit).basis.rank > fit.basis.rank
 
 
 def _stray_finder(fit: Fit, portable: Portable) -> Callable[[Lot], Array]:
@@ -184,9 +210,7 @@ def _finished(fit: Fit, stream: Stream) -> Fit:
     else:
         state = maximise(fit.basis, counts, Start(beta), exists=True)
     stream.fit = replace(stream.fit, state=state._replace(eta=_NOTHING))
-    source = fit.source
-    while source is not None and source.source is not None:
-        source = source.source
+    source = fit.source and _finite(fit)
     if source is not None:  # it gives the predictions, so it moves too
         move = source.basis.working(fit.basis.coefficients(state.beta - beta))
         source = replace(source, state=source.state._replace(beta=source.state.beta + move))
