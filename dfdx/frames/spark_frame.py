@@ -21,6 +21,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys("String Varchar Char Null".split(), "text"),
     **dict.fromkeys("Binary Time".split(), "category"),
 }
+_BATCH_VALUES = 1 << 22
 _NOT_IN_ARROW = {"CalendarInterval", "YearMonthInterval"}
 
 
@@ -33,6 +34,20 @@ def _read(arrow: Any, names: Mapping[Label, str]) -> Batch:
     frame = pl.DataFrame(arrow.select(list(names.values())))
     series = {name: frame[alias].alias("values") for name, alias in names.items()}
     return polars_frame.PolarsBatch(series, arrow.num_rows)
+
+
+def _larger(batches: Iterator[Any]) -> Iterator[Any]:
+    """Spark's batches are so small that a kernel's fixed costs would be most of its time."""
+    import pyarrow as pa
+
+    held = []
+    for batch in batches:
+        held.append(batch)
+        if sum(each.num_rows for each in held) * batch.num_columns >= _BATCH_VALUES:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def _to_pandas(series: pl.Series) -> Any:
@@ -93,7 +108,9 @@ class SparkSource(Source):
         frame = self.frame.select(list(names.values()))
 
         def count(batches: Iterator[Any]) -> Iterator[Any]:
-            return _merged_message((kernel(_read(b, names)) for b in batches), merge, grows)
+            return _merged_message(
+                (kernel(_read(b, names)) for b in _larger(batches)), merge, grows
+            )
 
         def join(batches: Iterator[Any]) -> Iterator[Any]:
             cells = (cell.as_py() for batch in batches for cell in batch["part"])
