@@ -27,7 +27,7 @@ plugins:
 nav:
   - index.md
   - Guides: [biostatistics.md, credit.md, machine-learning.md, effects.md, dependence.md, charts.md]
-  - Large data: [large-data.md, many-scores.md, distributed.md, performance.md]
+  - Large data: [large-data.md, many-scores.md, many-patterns.md, distributed.md, performance.md]
   - Look up: [inputs.md, formulas.md, reference.md, glossary.md, model-file.md, limits.md, coming-from.md]
   - Statistics: [methods.md, scan.md, leverage.md, size-and-power.md]
   - contributing.md

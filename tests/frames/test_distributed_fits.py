@@ -25,6 +25,12 @@ def test_a_fit_with_knots_rare_levels_separation_groups_and_clusters(cluster):
         dfdx.patterns(frame, HARD)
 
 
+def test_partitions_of_pandas_with_dask_s_own_threads():
+    data = awkward(1500).sort_values("x", ignore_index=True)
+    frame = pytest.importorskip("dask.dataframe").from_pandas(data, npartitions=3)
+    same_table(*(table(each, "effects", "y ~ x + C(rare)") for each in (frame, data)), 1e-7)
+
+
 @pytest.mark.slow
 def test_a_task_that_fails_once_in_a_later_pass_changes_nothing(cluster, tmp_path):
     data = awkward(3000)
