@@ -5,12 +5,12 @@ from collections.abc import Hashable
 import numpy as np
 
 from dfdx.core.recalibration import Recalibration, recalibrate
-from dfdx.counts.points import sorting
 from dfdx.counts.scores import sorted_in_groups
 from dfdx.glm.stack import solve_all
 from dfdx.kernels.arrays import Array, in_threads, map_blocks
 from dfdx.kernels.groups import Groups, Window
 from dfdx.kernels.logit import expit, logit, unit_variance
+from dfdx.kernels.ordering import sorting
 from dfdx.stats.inference import critical_t
 from dfdx.stats.score_intervals import jackknifed, wilson
 from dfdx.stats.scores import CERTAIN, Scores

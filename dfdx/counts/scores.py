@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from dfdx.counts.grouped import Grouped
-from dfdx.counts.points import sorting
 from dfdx.kernels.arrays import BLOCK, Array, extremes, in_threads, map_blocks
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.logit import expit
+from dfdx.kernels.ordering import sorting
 from dfdx.stats.scores import TIED_LOG_ODDS, Scores
 
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from dfdx.core import flags, recalibration
 from dfdx.counts.grouped import Grouped
-from dfdx.counts.points import sorting
 from dfdx.counts.scores import given_scores
 from dfdx.counts.tally import Tally
 from dfdx.kernels.groups import Groups
+from dfdx.kernels.ordering import sorting
 from tests.helpers import close, expit, quietly, run, same_table, simulate
 from tests.switches import blocks_of
 
