@@ -171,7 +171,9 @@ def _through_grid(
         cells, bounds = cells.split(hot, parts), bounds * (parts + 1)
 
     # The narrowest type, so that more of them stay in the cache.
-    slots = cells.next_of(hot).astype(np.uint16 if len(hot) < 2**16 else np.int32, copy=False)
+    slots = cells.next_of(hot).astype(
+        np.min_scalar_type(len(hot)) if len(hot) < 2**16 else np.int32, copy=False
+    )
     slots[hot[~tied]] = len(hot)
     points, sums = _fetch_and_sum(reader, plan, cells if known is None else known, slots, len(hot))
     group = Groups(bounds).index
@@ -223,8 +225,7 @@ def _fetch_and_sum(
         kept = {}
 
         def block(at: slice) -> tuple[Array, Terms]:
-            part, cell = scored.at(at), scratch.cast("cell", known[at], np.intp)
-            slot = slots.take(cell, out=scratch("slot", len(cell), slots.dtype), mode="clip")
+            part, slot = scored.at(at), _slots_of(known[at], slots, fetched, scratch)
             own = np.flatnonzero(slot == fetched)
             kept[at.start] = part.at(own), own + at.start
             return slot, list(part.moments(scratch).values())
@@ -242,6 +243,16 @@ def _fetch_and_sum(
         return Points.merge([points for points, _ in parts]), sums
 
     return reader.fold(kernel, merge)
+
+
+def _slots_of(cell: Array, slots: Array, fetched: int, scratch: Scratch) -> Array:
+    found = scratch("slot", len(cell), slots.dtype)
+    # Any other slot is one stretch of cells, in which a block of sorted rows usually lies.
+    is_likely = len(cell) and slots[cell[0]] == slots[cell[-1]] != fetched
+    if is_likely and slots[cell.min()] == slots[cell.max()] != fetched:
+        found[:] = slots[cell[0]]
+        return found
+    return slots.take(scratch.cast("cell", cell, np.intp), out=found, mode="wrap")
 
 
 def _points(scored: ScoredRows, group: Array) -> Points:

@@ -121,9 +121,11 @@ def gathered(columns: Sequence[Array], rows: Array) -> list[Array]:
 
 def run_starts(*sorted_keys: Array) -> Array:
     """Where each run of equal rows begins."""
-    new = np.zeros(len(sorted_keys[0]), bool)
+    first, *others = sorted_keys
+    new = np.empty(len(first), bool)
     new[:1] = True
-    for key in sorted_keys:
+    np.not_equal(first[1:], first[:-1], out=new[1:])
+    for key in others:
         new[1:] |= key[1:] != key[:-1]
     return np.flatnonzero(new)
 

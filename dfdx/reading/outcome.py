@@ -69,7 +69,8 @@ def _read_numbers(column: Column) -> tuple[Array, list[Any]]:
 
     def count(at: slice) -> list[int]:
         ones = np.equal(values[at], 1, out=is_one[at])
-        return [int(np.count_nonzero(ones)), int(np.count_nonzero(values[at]))]
+        is_binary = values.dtype.kind == "i" and 0 <= np.bitwise_or.reduce(values[at]) <= 1
+        return [int(np.count_nonzero(part)) for part in (ones, ones if is_binary else values[at])]
 
     ones, nonzero = sum_blocks(count, len(values))
     if ones == nonzero and column.missing is None:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from dfdx.counts import condense
 from dfdx.frames import lazy_frame
+from dfdx.kernels.scratch import Scratch
 from tests.helpers import read, same_table
 from tests.switches import blocks_of
 from tests.verbs.test_binned import SHAPES
@@ -69,3 +70,10 @@ def test_fetched_ties_that_are_tallied_give_the_same_bins(options, seed):
     with blocks_of(400), patch.multiple(condense, _tallied=tallied, **switches):
         same_table(read(frame.logdx.binned("y", "p", bins=9, **options)), expected)
     assert tallied.called
+
+
+@given(st.lists(st.integers(0, 7), max_size=5), st.booleans())
+def test_a_block_within_one_slot_needs_no_lookups(cells, in_order):
+    slots, cell = np.array([0, 0, 3, 1, 1, 1, 3, 2]), np.array(cells, int)
+    cell = np.sort(cell) if in_order else np.append(cell, cell[:1])
+    assert list(condense._slots_of(cell, slots, 3, Scratch())) == list(slots[cell])  # noqa: SLF001
