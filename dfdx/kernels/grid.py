@@ -112,10 +112,10 @@ class _Zoom:
         step = self.coarse.locate(values).astype(np.intp)
         taken = self.least.take(step)
         along = values - taken
-        along *= self.scale.take(step, out=taken, mode="clip")
+        along *= self.scale.take(step, out=taken, mode="wrap")
         along.clip(0, 1, out=along)
-        along *= self.rows.take(step, out=taken, mode="clip")
-        along += self.before.take(step, out=taken, mode="clip")
+        along *= self.rows.take(step, out=taken, mode="wrap")
+        along += self.before.take(step, out=taken, mode="wrap")
         return along
 
 
