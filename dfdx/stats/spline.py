@@ -41,7 +41,14 @@ def spline_knots(scores: Scores) -> Array:
         ranks[0, few], ranks[-1, few] = 4, subjects[few] - 5
     knots = at(ranks, None if scores.is_single else scores.events + scores.others)
     if (tied := (knots[1:] <= knots[:-1]).any(axis=0)).any():
-        knots[:, tied] = at(_KNOT_SHARES * (groups.sizes - 1), None)[:, tied]
+        ranks, mass = _KNOT_SHARES * (groups.sizes - 1), None
+        if scores.spans is not None:  # a range has about as many distinct scores as subjects
+            n = scores.events + scores.others
+            mass = np.where(
+                scores.low < scores.high, n * groups.broadcast(subjects / groups.sum(n)), 1
+            )
+            ranks = _KNOT_SHARES * (subjects - 1)
+        knots[:, tied] = at(ranks, mass)[:, tied]
     return knots
 
 

@@ -104,6 +104,20 @@ def test_what_stays_exact_in_coarse_cells(names):
         close(*(t.query("measure != 'auc'")[["baseline", "value"]] for t in (ours, expected)), 1e-9)
 
 
+def test_the_smooth_curve_has_its_knots_where_most_scores_are_tied():
+    data = scored(100_000).with_columns(p=pl.when(pl.col("w") < 6).then(0.3).otherwise("p"))
+    with patch.object(coarseness, "AUC_ERROR", 1e-3):
+        tables = both("metrics", data, {"batch": 50_000, "cells": 4096})
+    same_table(*(table[["ici", "e90"]] for table in tables), 1e-5)
+
+
+def test_a_stream_that_changes_before_a_split_is_an_error():
+    data = scored(2000).lazy()
+    drawn = data.map_batches(lambda f: f.with_columns(p=np.random.default_rng().random(len(f))))
+    with summarised(), pytest.raises(dfdx.DfdxError, match="different rows"):
+        dfdx.metrics(drawn, "y", "p", by="g").collect()
+
+
 def test_row_order_and_batches_change_nothing():
     data = scored(20_000, "mostly narrow")
     found = []
