@@ -127,16 +127,21 @@ class ScoreCells:
         return mean / width, np.sqrt(np.maximum(square - mean**2, 0)) / width
 
 
+def _ends(numbers: Array) -> list[int]:
+    numbers = numbers if numbers.strides[0] else numbers[:1]  # a broadcast number is read once
+    return list(map(int, extremes(numbers))) if len(numbers) else [0, 0]
+
+
 def _numbered(group: Array, label: Array | None) -> Numbering:
-    keys = [group] if label is None else [group, label] if group.any() else [label]
+    keys = [group] if label is None else [group, label] if _ends(group)[1] else [label]
     return number_rows([Column("", "number", key) for key in keys], len(group))
 
 
 def _places(group: Array, label: Array | None) -> tuple[Array, Array]:
     """A rising number for each group and label, and the group of each. Some may go unused."""
     if len(group):
-        first, last = map(int, extremes(group if group.strides[0] else group[:1]))
-        least, most = (0, 0) if label is None else map(int, extremes(label))
+        first, last = _ends(group)
+        least, most = (0, 0) if label is None else _ends(label)
         width = most - least + 1
         if (last - first + 1) * width <= 2 * len(group):
             codes = group - first if label is None else label - least

@@ -17,9 +17,10 @@ from dfdx.counts.score_cells import ScoreCells
 from dfdx.counts.splitting import Splitting, search
 from dfdx.counts.tally import Tally, merge_tallies, subject_sums, tally_rows
 from dfdx.kernels.arrays import Array, blocks, map_blocks, run_starts
-from dfdx.kernels.column import Label
+from dfdx.kernels.column import Column, Label
 from dfdx.kernels.groups import Groups
 from dfdx.kernels.memo import memo
+from dfdx.kernels.numbering import has_many_ties
 from dfdx.kernels.ordering import sorting
 from dfdx.kernels.ordinals import ordinals, scores_of
 from dfdx.reading.reader import Reader
@@ -42,17 +43,22 @@ class _Scoring:
     signed: bool
     has_trials: bool
 
-    def cells(self, rows: Rows, group: Array) -> tuple[ScoreCells, Array]:
-        """A cell for each row that has a score; and all the rows' scores."""
-        p, key = self.score(rows), np.empty(len(rows), np.int64)
+    def cells(self, rows: Rows, group: Array, merges: bool = False) -> tuple[ScoreCells, np.dtype]:
+        """One for each row that has a score, and the scores' dtype. It `merges` ties if many."""
+        p = self.score(rows)
+        plain = ScoreCells(group, p, p, subject_sums(rows, self.has_trials))
+        if len(p) and np.isnan(p.min()):
+            plain = plain[np.flatnonzero(~np.isnan(p))]
+        # Rounded scores are numbered faster than their ordinals are.
+        if merges and has_many_ties([Column("", "number", plain.low)], len(plain)):
+            plain = plain.distinct()
+        key = np.empty(len(plain), np.int64)
 
-        def fill(at: slice) -> bool:
-            key[at] = ordinals(p[at], self.signed)
-            return bool(np.isnan(p[at]).any())
+        def fill(at: slice) -> None:
+            key[at] = ordinals(plain.low[at], self.signed)
 
-        has_gaps = any(map_blocks(fill, len(p), 1 << 16))
-        cells = ScoreCells(group, key, key, subject_sums(rows, self.has_trials))
-        return cells[np.flatnonzero(~np.isnan(p))] if has_gaps else cells, p
+        map_blocks(fill, len(key), 1 << 16)
+        return replace(plain, low=key, high=key), p.dtype
 
 
 def _group_of(keys: Tally, rows: Rows) -> Array:
@@ -192,8 +198,8 @@ class _Pooling:
         self.spare_bits = 0
 
     def count(self, rows: Rows, group: Array) -> _Part:
-        cells, p = self.scoring.cells(rows, group)
-        parts = [self._pooled(cells[at], 0, p.dtype) for at in blocks(len(cells), _POOLED_ROWS)]
+        cells, dtype = self.scoring.cells(rows, group, merges=not self.spare_bits)
+        parts = [self._pooled(cells[at], 0, dtype) for at in blocks(len(cells), _POOLED_ROWS)]
         return self.merge(parts) if len(parts) > 1 else parts[0]
 
     def merge(self, parts: Sequence[_Part]) -> _Part:
