@@ -176,8 +176,10 @@ class Summary:
                 rows, group = rows.where(kept), group[kept]
             return split.parts_of(scoring.cells(rows, group)[0])
 
-        # A stream's batches are large, so to merge each at once costs little and holds least.
-        grows = self.reader.source.distributed
+        # To merge each batch at once holds least, but is slow if each adds little.
+        assert self.reader.audit is not None
+        share = self.cells.total("n")[chosen].sum() / self.reader.audit.totals["subjects"]
+        grows = self.reader.source.distributed or share < 1 / 8
         found = self.reader.fold(kernel, lambda each: ScoreCells.joined(each).pooled(), grows)
         cells = ScoreCells.joined([self.cells[np.flatnonzero(parts < 2)], split.in_groups(found)])
         return replace(self, cells=cells[sorting(cells.group, cells.low)])
