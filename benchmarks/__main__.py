@@ -10,7 +10,7 @@ import dfdx
 from benchmarks import racing
 
 RACES = ["peers", "groups", "clustered", "decisions", "validation", "effects"]  # share a table
-PARTS = [*RACES, "breadth", "first_release", "memory", "streamed_fit"]
+PARTS = [*RACES, "breadth", "first_release", "memory", "streamed_fit", "streamed_scores"]
 
 warnings.simplefilter("ignore")
 # As an installer does, lest every process compile the source.
