@@ -48,8 +48,9 @@ def fit_counts(
 
 
 def _as_predicted(fit: Fit) -> Fit:
-    """Where rounding shows in the log-odds, they are those that `predict` will give."""
-    if not (predictor := fit.finite_predictor()).steep:
+    """The log-odds are those that `predict` will give, where rounding or a `source` would show."""
+    predictor = fit.finite_predictor()
+    if not fit.basis.design.height or (fit.source is None and not predictor.steep):
         return fit
     eta, offset = predictor(fit.basis.design), fit.counts[fit.active].offset
     return replace(fit, state=fit.state._replace(eta=eta if offset is None else eta + offset))

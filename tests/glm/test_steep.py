@@ -43,6 +43,7 @@ def test_real_heavy_tails_are_fitted(package, name, formula, deviance, status):
         ("DAAG::hurricNamed", "rcs(a, 5) * h"),  # walls that are nearly opposite
         ("AER::CartelStability", "rcs(a, 5) * h"),  # a row that long edges cannot show
         ("openintro::email_test", "bs(a, df=4) * h"),  # noise in the edges
+        ("openintro::nyc_marathon", "poly(a, 3) + b + g"),  # flat patterns with a trace of weight
         ("nlme::Tetracycline1", "rcs(a, 5) * h"),  # a separation in the last bit
         ("wooldridge::loanapp", "poly(a, 3) + b + g + h + a:h"),  # the last bits of a polynomial
         ("dslabs::historic_co2", "poly(a, 2) * poly(b, 2)"),  # log-odds of 10¹¹
