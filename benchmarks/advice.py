@@ -164,9 +164,8 @@ def _predicts(case, model, term):
         if model.predict(rows[known]).dx_fitted.isna().any():
             separated = (model.coefficients().status == "separated").any()
             yield (
-                "separated, with gaps in prediction"
-                if separated
-                else ("a term cannot predict", term)
+                "separated, with gaps in prediction" if separated else "a term cannot predict",
+                term,
             )
     except dfdx.DfdxError as error:
         is_new = term.removeprefix("C(").lstrip("`").startswith(tuple(texts)) and "not know" in str(

@@ -69,10 +69,10 @@ def _is_enough(result: Result, others: Sequence[Result]) -> bool:
 def first_that_works(
     sample: Sample, names: Sequence[Label], texts: Sequence[str], promised: float
 ) -> str | None:
-    """It must be new, lower the AIC, and bring half of the `promised` drop, or of the best one.
+    """It must be new, lower the AIC, and bring half of the `promised` drop, or of the best one's.
 
-    One whose estimates are all finite is preferred. Next is one of indicators alone: where a
-    number separates the outcomes, the fit cannot predict in the gap between them.
+    One whose estimates are all finite is preferred. Where a number separates the outcomes, the fit
+    cannot predict in the gap between them, so it gives way to a term with a quarter of the drop.
     """
     working: list[_Fitted] = []
     for text in dict.fromkeys(texts):
@@ -85,10 +85,12 @@ def first_that_works(
             if fitted.is_finite and fitted.drop >= promised / 2:
                 return new
             working.append(fitted)
+    predicting = [each for each in working if each.is_finite or each.is_indicator]
+    if any(each.drop >= promised / 4 for each in predicting):
+        working = predicting
     enough = min(promised, max((each.drop for each in working), default=0)) / 2
     working = [each for each in working if each.drop >= enough]
-    working.sort(key=lambda each: (not each.is_finite, not (each.is_finite or each.is_indicator)))
-    return working[0].text if working else None
+    return min(working, key=lambda each: not each.is_finite).text if working else None
 
 
 class _Fitted(NamedTuple):
