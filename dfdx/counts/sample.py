@@ -17,6 +17,7 @@ from dfdx.reading.rows import Rows
 
 _SAMPLE_ROWS = 1 << 18
 _MARKS = 4096  # at the limit of patterns, which they then count to about 2%
+_GLANCE = 1 << 16
 _MOST_STRATA = 1 << 22
 
 
@@ -124,7 +125,15 @@ class _Counter:
 
     def marks(self, tally: Tally) -> Array:
         hashes = row_hashes(list(tally.columns.values()), len(tally))
-        return hashes[hashes < np.float64(2**32 * _MARKS / self.most)]
+        return np.unique(hashes[hashes < np.float64(2**32 * _MARKS / self.most)])
+
+    def hardly_repeats(self, tally: Tally) -> bool:
+        """Then all the batches most likely have too many patterns. If not, they are read again."""
+        if len(tally) < _GLANCE:
+            return False
+        hashes = row_hashes([column[:_GLANCE] for column in tally.columns.values()], _GLANCE)
+        # Among d equally common patterns, s rows repeat about s² / 2d times.
+        return _GLANCE - len(np.unique(hashes)) < _GLANCE**2 / (2 * 4 * self.most) < _GLANCE / 2
 
     def count(self, rows: Rows) -> _Part:
         sums = subject_sums(rows, self.has_trials)
@@ -135,11 +144,10 @@ class _Counter:
         """`is_raw` if no rows were merged in it."""
         if self.has_given_up:
             return self.sampled(tally, np.empty(0, np.uint32))
-        if len(tally) > self.most / (16 if is_raw else 2):
-            marks = np.unique(found := self.marks(tally))
-            # Then the batches together most likely have too many. If not, they are read again.
-            never_repeats = is_raw and len(marks) == len(found) > _MARKS / 16
-            if self.are_many(marks) or never_repeats:
+        is_hasty = is_raw and self.hardly_repeats(tally)
+        if is_hasty or len(tally) > 0.9 * self.most:  # fewer never have too many marks
+            marks = self.marks(tally)
+            if is_hasty or self.are_many(marks):
                 return self.sampled(tally, marks) or merge_tallies([tally], False, self.size_limit)
         return merge_tallies([tally]) if len(tally) > 2 * self.most else tally
 
@@ -157,7 +165,7 @@ class _Counter:
             tally = merge_tallies(tallies, distinct=False)
             return self.bounded(tally, is_raw=tally.sums["n"].max(initial=0) == 1)
         every = [
-            self.sampled(part, np.unique(self.marks(part))) if isinstance(part, Tally) else part
+            self.sampled(part, self.marks(part)) if isinstance(part, Tally) else part
             for part in parts
         ]
         if len(samples := [part for part in every if part is not None]) < len(parts):

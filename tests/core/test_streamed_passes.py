@@ -87,3 +87,11 @@ def test_two_million_rows_of_twenty_columns(passes, tmp_path):
     for verb in ("coefficients", "knots", "vif", "binned"):
         same_table(*(read(getattr(each, verb)()) for each in (model, whole)), 1e-7)
     same_table(*(read(each.metrics())[["auc", "brier", "aic"]] for each in (model, whole)), 1e-7)
+
+
+def test_a_hasty_sample_is_given_up_if_the_patterns_are_few_after_all(passes):
+    rows = np.arange(70_000)
+    frame = pl.concat([pl.DataFrame({"x": rows / 7, "y": rows % 3 == 0})] * 2)
+    with streamed_fits(600_000, 70_000):
+        assert "70,000 patterns" in repr(dfdx.fit(frame.lazy(), "y ~ x"))
+    assert len(passes) == 2
