@@ -31,7 +31,7 @@ from dfdx.verbs.thresholds import thresholds as thresholds
 from dfdx.verbs.validate import validate as validate
 from dfdx.verbs.vif import vif as vif
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DfdxError", "DfdxWarning", "Model", "Report", "datasets", "load"]
 __all__ += accessor.VERBS
 
