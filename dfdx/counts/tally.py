@@ -133,8 +133,8 @@ def _within(size_limit: int | None, tally: Tally) -> Tally:
         if len(tally) > most:
             raise DfdxError(
                 f"The columns {listing(names)} have more than {most:,} distinct rows, the limit "
-                "that workers may send to the driver. Leave out the continuous ones, or "
-                "take a sample."
+                "that workers may send to the driver. Take a sample, or read fewer columns: "
+                "scan and report read all that columns= and exclude= leave them."
             )
     return tally
 
