@@ -67,7 +67,7 @@ def of_report() -> bytes:
     dfdx.datasets.clinic().logdx.report("y", "p").save("report.html")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 540})
+        page = browser.new_page(viewport={"width": 1280, "height": 565})
         page.goto(Path("report.html").resolve().as_uri(), wait_until="networkidle")
         return page.screenshot()
 

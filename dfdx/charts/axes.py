@@ -55,6 +55,8 @@ def across(canvas: Canvas, is_level: bool, rows: Array, fields: dict[str, Any], 
     axis = style.axis(tickCount=ticks, format="~f" if is_short else alt.Undefined)
     if 0 < len(distinct) <= _FEW_VALUES and (distinct % 1 == 0).all():  # such as months
         axis = style.axis(tickCount=len(distinct), format="d", values=distinct.tolist())
+    elif len(distinct) == 1:  # an axis without a span would round its one label to 0
+        axis = style.axis(format=".4~r", values=distinct.tolist())
     padding = max(14, width / 2 / max(len(distinct), 2))
     return style.number(alt.X, "on", words, zero=False, nice=False, padding=padding).axis(axis)
 

@@ -62,7 +62,8 @@ def binned(canvas: Canvas, kind: str) -> Any:
     elif style.needs_log(risk):
         x = style.log_number(alt.X, "expected_rate", _RISK, risk)
     else:
-        x = style.number(alt.X, "expected_rate", _RISK, zero=False, nice=False, padding=14)
+        is_lone = len(np.unique(risk)) < 2  # an axis without a span is labelled 0
+        x = style.number(alt.X, "expected_rate", _RISK, zero=is_lone, nice=False, padding=14)
 
     def y(field: str) -> Any:
         words = "Observed minus expected event rate" if residual else "Observed event rate"

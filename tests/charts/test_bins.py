@@ -87,3 +87,9 @@ def test_many_dates_held_as_text_get_a_time_axis():
     data = simulate(2000).assign(day=lambda d: days[d.index % 200])
     texts = drawn(data.logdx.binned("y", "p", on="day").logdx.plot())[0]
     assert "April" in texts
+
+
+def test_a_lone_bin_s_axis_shows_where_it_lies():
+    data = simulate(200).assign(p=0.47, dose=0.25)
+    assert "0.4" in drawn(data.logdx.binned("y", "p").logdx.plot())[0]
+    assert "0.25" in drawn(data.logdx.binned("y", "p", on="dose").logdx.plot())[0]
