@@ -28,7 +28,7 @@ from dfdx.kernels.arrays import Array, extremes, run_starts
 
 _FLAT = 20.0  # log-odds beyond which a pattern alone cannot fix a coefficient
 _NEARLY_FLAT = 15.0  # the same, in a fit with some log-odds adrift:
-_ADRIFT = 1e4  # its standard error is this many times its size
+_ADRIFT = 1e3  # its standard error is this many times its size
 _SORTED_VALUES = 1 << 20  # of a design that is cheap to sort
 _NO_PATTERNS = State(np.empty(0), np.empty(0), 0.0, np.empty(0), np.empty((0, 0)))
 
@@ -178,6 +178,9 @@ def _set_flat_aside(fit: Fit) -> Fit:
     )
     flat = certain & free.coordinates(fit.basis.design).any(axis=1)
     finite = _refit(fit.full, fit.counts, rows, None)
+    if find_basis(fit.design.take(rows[~flat])).rank >= fit.basis.rank:
+        # Just past a spline's knot, patterns lie off the others by less than the usual tolerance.
+        flat = certain & replace(free, error=0.0).coordinates(fit.basis.design).any(axis=1)
     rest = _refit(fit.full, fit.counts, rows[~flat], fit.basis.coefficients(fit.state.beta))
     return replace(rest, source=finite) if rest.basis.rank < fit.basis.rank else finite
 

@@ -163,3 +163,14 @@ def test_a_chain_of_nearly_equal_columns_hides_no_aliasing(seed):
     data = pd.DataFrame(chain).add_prefix("x").assign(y=rng.random(200) < expit(z[:, 0]))
     with quietly():
         assert list(dfdx.coefficients(data, "y ~ .").status) == ["ok"] * 6 + ["aliased"]
+
+
+@pytest.mark.parametrize("more", ["", " + poly(income, 2)"])
+def test_a_group_without_events_up_to_a_knot_is_separated(more):
+    """Some rows lie so near the knot that the separating curve is all but zero there."""
+    data, formula = real("ISLR", "Default"), f"default ~ rcs(balance, 5) * student{more}"
+    events = data.query("student == 'Yes' and default == 'Yes'")
+    assert events.balance.min() > data.balance.median()  # the third knot
+    with quietly():
+        table = data.logdx.coefficients(formula, event="Yes")
+    assert list(table.status == "separated") == list(table.term.str.contains("student"))
